@@ -1,0 +1,222 @@
+"""One run: a policy against an environment, from the first round to the last."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from jaxbandits.environments import sampling
+from jaxbandits.environments.synthetic import Environment, Round, World
+from jaxbandits.errors import InputError, suggest
+from jaxbandits.numerics.pytree import Pytree, cast, put, take
+from jaxbandits.numerics.settings import Setting, whole
+from jaxbandits.policies.base import Info, Policy
+from jaxbandits.theory.problem import Problem
+
+MAX_HORIZON = 100_000_000
+
+BLOCK = 64
+"""The most rounds whose randomness is drawn at once, and whose regret is summed on its own."""
+
+
+class Run(Pytree):
+    """The outcome of one run."""
+
+    regret: Array
+    """(checkpoints,): cumulative dynamic regret. NaN from the first non-finite round on."""
+    reward: Array
+    """The mean reward of a round."""
+    nonfinite: Array
+    """The number of rounds with a NaN score, a non-finite estimate or reward, or no such arm."""
+    unconverged: Array
+    """The number of rounds in which a solver missed its tolerance."""
+    alarms: Array
+    """The number of times that a change detector fired."""
+    record: dict[str, Array]
+    """(horizon, ...) for each recorded name. Fixed arms are recorded once, as (count, d)."""
+
+
+def checkpoint_rounds(horizon: int, checkpoints: int) -> NDArray[np.int64]:
+    """Evenly spaced rounds, counted from 1. The last is the horizon."""
+    return -(-horizon * np.arange(1, checkpoints + 1) // checkpoints)
+
+
+def trial_key(seed: int | Array, trial: int | Array) -> Array:
+    """The key that `simulate` uses for one trial, counted from 0."""
+    return jax.random.fold_in(jax.random.key(jnp.uint32(seed), impl="threefry2x32"), trial)
+
+
+def rollout(
+    environment: Environment,
+    policy: Policy[Any],
+    key: Array,
+    *,
+    horizon: int,
+    checkpoints: int = 200,
+    record: Sequence[str] = (),
+) -> Run:
+    """Play one run, in JAX's default float type. It works under `jit` and `vmap`.
+
+    The environment and the policy are pytrees, so either may be mapped over or passed through
+    `jit`; the keyword arguments must be static. Traced settings cannot be checked, and they leave
+    a policy that stores past rounds with room for the whole horizon.
+    """
+    horizon = Setting("horizon", whole(1, MAX_HORIZON)).parse(horizon)
+    checkpoints = min(Setting("checkpoints", whole(1)).parse(checkpoints), horizon)
+    if not _is_traced(environment):
+        with jax.ensure_compile_time_eval():
+            environment.check(horizon)
+    environment, policy = cast((environment, policy), jnp.result_type(float))
+    problem = pose(environment, key, horizon)
+    if not _is_traced((problem, policy)):
+        with jax.ensure_compile_time_eval():
+            policy = policy.sized(problem, horizon)
+    with jax.default_matmul_precision("highest"):
+        return play(environment, policy, problem, key, checkpoints, tuple(record))
+
+
+def pose(environment: Environment, key: Array, horizon: int) -> Problem:
+    """The constants of the run with this key."""
+    return environment.problem(_streams(key)[0], horizon)
+
+
+class _Tally(Pytree):
+    regret: Array
+    reward: Array
+    nonfinite: Array
+    unconverged: Array
+    alarms: Array
+
+
+class _Progress(Pytree):
+    world: World
+    state: Any
+    total: _Tally
+    lost: _Tally
+    """What rounding has taken from `total` (Kahan), so that float32 can sum any horizon."""
+    record: dict[str, Array]
+
+
+def play(
+    environment: Environment,
+    policy: Policy[Any],
+    problem: Problem,
+    key: Array,
+    checkpoints: int,
+    record: tuple[str, ...],
+) -> Run:
+    """`rollout`, for arguments that are checked, cast and sized."""
+    horizon, zero = problem.horizon, problem.zeros()
+    world_key, init_key, select_key = _streams(key)
+    size = min(BLOCK, -(-horizon // checkpoints))
+    nothing = _Tally(zero, zero, jnp.int32(0), jnp.int32(0), jnp.int32(0))
+    per_round = [name for name in record if name != "arm_features" or not problem.fixed_arms]
+
+    def prepare(world: World, first: Array, used: Array) -> tuple[World, tuple[Round, Array]]:
+        numbers = first + jnp.arange(size, dtype=jnp.int32)
+        world, rounds = environment.prepare(world, numbers, used)
+        return world, (rounds, sampling.keys_for(select_key, numbers))
+
+    def play_block(now: _Progress, first: Array, used: Array) -> _Progress:
+        world, rounds = prepare(now.world, first, used)
+
+        def step(offset: Array, carry: tuple[Any, _Tally, Any]) -> tuple[Any, _Tally, Any]:
+            state, tally, recorded = carry
+            state, gained, detail = _play_round(
+                environment, policy, world, state, *take(rounds, offset), per_round
+            )
+            return state, _add(tally, gained), put(recorded, first + offset, detail)
+
+        state, tally, recorded = lax.fori_loop(
+            jnp.int32(0), used, step, (now.state, nothing, now.record)
+        )
+        tally = _add(tally, now.lost)
+        total = _add(now.total, tally)
+        lost = jax.tree.map(lambda new, old, added: added - (new - old), total, now.total, tally)
+        return _Progress(world, state, total, lost, recorded)
+
+    def play_until(now: _Progress, span: tuple[Array, Array]) -> tuple[_Progress, Array]:
+        start, stop = span
+
+        def block(number: Array, now: _Progress) -> _Progress:
+            first = start + number * size
+            return play_block(now, first, jnp.minimum(size, stop - first))
+
+        now = lax.fori_loop(jnp.int32(0), -((start - stop) // size), block, now)
+        return now, now.total.regret
+
+    def first_detail(world: World, state: Any) -> dict[str, Array]:
+        first = take(prepare(world, jnp.int32(0), jnp.int32(1))[1], 0)
+        return _play_round(environment, policy, world, state, *first, per_round)[2]
+
+    world, state = environment.init(world_key, horizon), policy.init(problem, init_key)
+    shapes = jax.eval_shape(first_detail, world, state) if per_round else {}
+    blank = {name: jnp.zeros((horizon, *one.shape), one.dtype) for name, one in shapes.items()}
+    stops = checkpoint_rounds(horizon, checkpoints).astype(np.int32)
+    spans = np.concatenate([np.zeros(1, np.int32), stops[:-1]]), stops
+    end, regret = lax.scan(play_until, _Progress(world, state, nothing, nothing, blank), spans)
+
+    once = {name: world.arms for name in record if name not in per_round}
+    total = end.total
+    counts = total.nonfinite, total.unconverged, total.alarms
+    return Run(regret, total.reward / horizon, *counts, end.record | once)
+
+
+def _play_round(
+    environment: Environment,
+    policy: Policy[Any],
+    world: World,
+    state: Any,
+    round_: Round,
+    key: Array,
+    record: Sequence[str],
+) -> tuple[Any, _Tally, dict[str, Array]]:
+    arms = environment.offer(world, round_)
+    index, state, info = policy.select(state, arms, None, key)
+    index = jnp.asarray(index, jnp.int32)
+    reward, regret = environment.pay(round_, arms, index)
+    state = policy.update(state, index, take(arms, index), reward)
+
+    sound = (index >= 0) & (index < len(arms)) & jnp.isfinite(reward) & _is_sound(info)
+    tally = _Tally(
+        regret=jnp.where(sound, regret, jnp.nan),
+        reward=jnp.where(sound, reward, jnp.nan),
+        nonfinite=jnp.asarray(~sound, jnp.int32),
+        unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
+        alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
+    )
+    told = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
+    detail = {"action": index, "observed_reward": reward, "theta": round_.theta, "arm_features": arms}
+    detail |= {name: jnp.asarray(value) for name, value in told.items() if value is not None}
+    if unknown := [name for name in record if name not in detail | told]:
+        known = detail | told
+        raise InputError(*(f"record = {name!r} is not known. {suggest(name, known)}" for name in unknown))
+    return state, tally, {name: detail[name] for name in record if name in detail}
+
+
+def _is_sound(info: Info) -> Array:
+    sound = jnp.asarray(True)
+    if info.score is not None:
+        sound &= info.score > -jnp.inf  # an untried arm may score +inf
+    if info.estimate is not None:
+        sound &= jnp.isfinite(info.estimate).all()
+    return sound
+
+
+def _streams(key: Array) -> Array:
+    """The keys of the environment, of the policy's first state and of its decisions."""
+    return jax.random.split(key, 3)
+
+
+def _add(a: _Tally, b: _Tally) -> _Tally:
+    total: _Tally = jax.tree.map(jnp.add, a, b)
+    return total
+
+
+def _is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

@@ -1,0 +1,1 @@
+"""The worlds that policies play in: arms × drift × reward family."""

@@ -1,0 +1,256 @@
+"""How θ moves. Rounds are counted from 0 here."""
+
+import abc
+import dataclasses
+import itertools
+import numbers
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbandits.environments import sampling
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.linalg import dot, norm, row_norms, unit
+from jaxbandits.numerics.pytree import Pytree, Scalar, static
+from jaxbandits.numerics.settings import NON_NEGATIVE, Configurable, internal, setting, whole
+
+_MEASURED_AT_ONCE = 256
+
+
+class Space(Pytree):
+    """Where θ lives: in the ball of `radius`, for `horizon` rounds."""
+
+    dim: int = static()
+    horizon: int = static()
+    radius: Array
+
+    @property
+    def dtype(self) -> Any:
+        return self.radius.dtype
+
+    @property
+    def moves(self) -> int:
+        """T - 1, the number of chances to move, but at least 1 so that it can divide."""
+        return max(self.horizon - 1, 1)
+
+    def random_points(self, key: Array, numbers: Array) -> Array:
+        """(len(numbers), d): some of an endless sequence of random points on the sphere.
+        At d = 1 the sphere has two points, and the sequence alternates so that it always moves."""
+        if self.dim == 1:
+            first = sampling.directions(key, 1, 1, self.dtype)
+            return self.radius * jnp.where(numbers[:, None] % 2 == 0, first, -first)
+        draw = jax.vmap(lambda key: sampling.directions(key, 1, self.dim, self.dtype)[0])
+        return self.radius * draw(sampling.keys_for(key, numbers))
+
+
+class Drift(Configurable):
+    """A path of θ. A subclass needs only `path`; its fields are its settings."""
+
+    @abc.abstractmethod
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        """(len(rounds), d): θ in some consecutive `rounds`, with |θ| ≤ `space.radius`.
+
+        `key` is the same throughout a trial. `previous` (d,) is θ in the round before the first of
+        these, or zeros before round 0. Rounds past the horizon may be asked for, and are not used.
+        """
+
+    def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        """P_T and Γ_T, measured along the path."""
+        size = min(_MEASURED_AT_ONCE, space.horizon)
+
+        def measure(block: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            previous, length, changes = carry
+            rounds = (block * size + jnp.arange(size)).astype(jnp.int32)
+            thetas = self.path(space, key, rounds, previous).astype(space.dtype)
+            steps = row_norms(jnp.diff(thetas, axis=0, prepend=previous[None]))
+            # Recomputing an unmoved θ may round it differently, which is no change.
+            moved = steps > 4 * jnp.finfo(space.dtype).eps * space.radius
+            counted = (rounds > 0) & (rounds < space.horizon) & (moved | jnp.isnan(steps))
+            length += jnp.where(counted, steps, 0).sum()
+            return thetas[-1], length, changes + counted.sum(dtype=jnp.int32)
+
+        start = jnp.zeros(space.dim, space.dtype), jnp.zeros((), space.dtype), jnp.int32(0)
+        _, length, changes = lax.fori_loop(0, -(-space.horizon // size), measure, start)
+        return length, changes.astype(space.dtype)
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        """Raise `InputError` if there is no such path."""
+
+
+def _steady(space: Space, length: Scalar) -> tuple[Array, Array]:
+    """The variation of a path that moves in every round, unless its length is 0."""
+    length = jnp.asarray(length if space.horizon > 1 else 0, space.dtype)
+    return length, jnp.where(length > 0, space.horizon - 1, 0).astype(space.dtype)
+
+
+def _angle(space: Space, length: Scalar) -> Array:
+    """The angle of each step, if equal chords of the sphere add up to `length`."""
+    return 2 * jnp.arcsin(jnp.minimum(length / (2 * space.radius * space.moves), 1))
+
+
+def _check_chords(length: Scalar, dim: int, radius: float, horizon: int) -> None:
+    longest = 2 * radius * (horizon - 1)
+    if length > longest:
+        raise InputError(
+            f"path_length = {length:g} cannot be met: {horizon} rounds on a sphere of radius "
+            f"{radius:g} cover at most 2 · radius · (horizon - 1) = {longest:g}"
+        )
+    if length > 0 and dim == 1:
+        raise InputError(
+            f"path_length = {length:g} cannot be met at dim = 1, where the sphere is two points. "
+            "Use the kind 'line' or 'piecewise'"
+        )
+
+
+class Still(Drift):
+    """A random point of the sphere, for good."""
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        return jnp.repeat(space.random_points(key, jnp.arange(1)), len(rounds), axis=0)
+
+    def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        return _steady(space, 0.0)
+
+
+class Rotation(Drift):
+    """From (S, 0, ...), anticlockwise at constant speed in the plane of the first two axes.
+    The default is the paper's single turn."""
+
+    turns: Scalar | None = setting(NON_NEGATIVE, default=None)
+    path_length: Scalar | None = setting(NON_NEGATIVE, default=None)
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        angles = self._step(space) * rounds.astype(space.dtype)
+        plane = space.radius * jnp.stack([jnp.cos(angles), jnp.sin(angles)], axis=1)
+        return jnp.pad(plane, [(0, 0), (0, max(space.dim - 2, 0))])[:, : space.dim]
+
+    def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        if self.path_length is not None:
+            return _steady(space, self.path_length)
+        chord = 2 * space.radius * jnp.abs(jnp.sin(self._step(space) / 2))
+        return _steady(space, chord * space.moves)
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        if self.turns is not None and self.path_length is not None:
+            raise InputError("turns and path_length say the same thing; give one of them")
+        if self.path_length is not None:
+            _check_chords(self.path_length, dim, radius, horizon)
+        elif dim == 1 and self.turns != 0:
+            raise InputError("kind = 'rotation' needs dim ≥ 2. At dim = 1 use 'line' or 'piecewise'")
+
+    def _step(self, space: Space) -> Array:
+        if self.path_length is not None:
+            return _angle(space, self.path_length)
+        turns = jnp.asarray(1.0 if self.turns is None else self.turns, space.dtype)
+        return 2 * jnp.pi * (turns / space.moves % 1)
+
+
+class Walk(Drift):
+    """From a random point of the sphere, along it, by equal steps in random directions."""
+
+    path_length: Scalar = setting(NON_NEGATIVE)
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        angle = _angle(space, self.path_length)
+
+        def step(theta: Array, drawn: tuple[Array, Array]) -> tuple[Array, Array]:
+            round_, point = drawn
+            here = unit(theta)
+            tangent = unit(point - dot(point, here) * here)
+            tangent = unit(tangent - dot(tangent, here) * here)  # again, in case they were parallel
+            moved = space.radius * unit(jnp.cos(angle) * here + jnp.sin(angle) * tangent)
+            theta = jnp.where(round_ == 0, point, jnp.where(angle > 0, moved, theta))
+            return theta, theta
+
+        return lax.scan(step, previous, (rounds, space.random_points(key, rounds)))[1]
+
+    def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        return _steady(space, self.path_length)
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        _check_chords(self.path_length, dim, radius, horizon)
+
+
+class Line(Drift):
+    """At constant speed along the chord between two random points of the sphere."""
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        start, end = space.random_points(key, jnp.arange(2))
+        return start[None] + jnp.outer(rounds.astype(space.dtype) / space.moves, end - start)
+
+    def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        start, end = space.random_points(key, jnp.arange(2))
+        return _steady(space, norm(end - start))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rounds:
+    def parse(self, value: Any) -> tuple[int, ...]:
+        rounds = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+        are_whole = all(isinstance(round_, numbers.Integral) for round_ in rounds)
+        if not are_whole or any(a >= b for a, b in itertools.pairwise([1, *rounds])):
+            raise InputError("must be a rising list of rounds, from 2 on")
+        return tuple(map(int, rounds))
+
+
+class Piecewise(Drift):
+    """Jumps between random points of the sphere."""
+
+    changes: int | Array | None = setting(whole(0), default=None)
+    """The number of jumps, evenly spaced."""
+    at: tuple[int, ...] | None = setting(_Rounds(), default=None, static=True)
+    """Or else the rounds, counted from 1, in which a new θ first holds."""
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        if self.changes is None:
+            pieces = jnp.searchsorted(jnp.array(self.at, jnp.int32), rounds + 1, side="right")
+        else:
+            pieces = _scaled(rounds, jnp.asarray(self.changes, jnp.int32) + 1, space.horizon)
+        return space.random_points(key, pieces)
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        if (self.changes is None) == (self.at is None):
+            raise InputError("kind = 'piecewise' needs either changes or at")
+        if self.changes is not None and self.changes >= horizon:
+            raise InputError(f"changes = {self.changes} must be below the horizon, {horizon}")
+        if self.at and self.at[-1] > horizon:
+            raise InputError(f"at = {self.at[-1]} is past the horizon, {horizon}")
+
+
+def _scaled(rounds: Array, times: Array, over: int) -> Array:
+    """`rounds * times // over`, exactly. The product may wrap, but its small remainder is right."""
+    guess = (rounds.astype(jnp.float32) * (times.astype(jnp.float32) / over)).astype(jnp.int32)
+    return guess + (rounds * times - guess * over) // over
+
+
+class GivenPath(Drift):
+    """The user's own, the same in every trial."""
+
+    rows: Array = internal()
+    """(rounds, d). Rows past the horizon are not used."""
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        return jnp.take(jnp.asarray(self.rows, space.dtype), rounds, axis=0, mode="clip")
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        if len(self.rows) < horizon:
+            raise InputError(f"path has {len(self.rows)} rows, but the horizon is {horizon}")
+        longest = np.linalg.norm(self.rows[:horizon], axis=1).max()
+        if longest > radius * (1 + 1e-5):
+            raise InputError(
+                f"path has a θ of norm {longest:g}, above radius = {radius:g}. "
+                "Raise the radius, or leave it out"
+            )
+
+
+DRIFTS: dict[str, type[Drift]] = {
+    "none": Still,
+    "rotation": Rotation,
+    "walk": Walk,
+    "line": Line,
+    "piecewise": Piecewise,
+    "file": GivenPath,
+}

@@ -1,0 +1,108 @@
+"""A simulated environment. All that it draws depends only on its key and the round."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.environments import sampling
+from jaxbandits.environments.arms import Arms
+from jaxbandits.environments.drifts import Drift, Space
+from jaxbandits.environments.rewards import Reward
+from jaxbandits.errors import Mistakes
+from jaxbandits.numerics.linalg import dot
+from jaxbandits.numerics.pytree import Pytree, Scalar, take
+from jaxbandits.numerics.settings import POSITIVE, Configurable, internal, setting, whole
+from jaxbandits.theory.problem import Problem
+
+MAX_DIM = 2_000
+
+
+class World(Pytree):
+    """The state of one trial."""
+
+    space: Space
+    arms: Array
+    """(count, d), if the arms are fixed; or else the key from which they are drawn."""
+    drift_key: Array
+    luck_key: Array
+    theta: Array
+    """(d,): θ in the last round that was played."""
+
+
+class Round(Pytree):
+    """What a round holds, whichever arm is played."""
+
+    number: Array
+    theta: Array
+    luck: Array
+
+
+class Environment(Configurable):
+    """Arms x, a drifting θ_t, and rewards with mean μ(x'θ_t)."""
+
+    reward: Reward = internal()
+    arms: Arms = internal()
+    drift: Drift = internal()
+    dim: int = setting(whole(1, MAX_DIM), default=2, static=True)
+    radius: Scalar = setting(POSITIVE, default=1.0)
+    """S."""
+
+    def problem(self, key: Array, horizon: int) -> Problem:
+        """The constants of the trial with this key."""
+        world = self.init(key, horizon)
+        radius, link = world.space.radius, self.reward.link
+        arm_norm = self.arms.norm_bound(radius.dtype)
+        path_length, changes = self.drift.variation(world.space, world.drift_key)
+        reward_bound = self.reward.bound(link.mean(arm_norm * radius), horizon)
+        c_mu, k_mu = link.slope_range(arm_norm * radius)
+        return Problem(
+            dim=self.dim,
+            horizon=horizon,
+            arm_count=self.arms.count,
+            fixed_arms=not self.arms.fresh,
+            link=link,
+            arm_norm=arm_norm,
+            radius=radius,
+            path_length=path_length,
+            changes=changes,
+            noise=self.reward.scale(reward_bound),
+            reward_bound=reward_bound,
+            c_mu=c_mu,
+            k_mu=k_mu,
+        )
+
+    def init(self, key: Array, horizon: int) -> World:
+        space = Space(self.dim, horizon, jnp.asarray(self.radius))
+        arms_key, drift_key, luck_key = jax.random.split(key, 3)
+        arms = arms_key if self.arms.fresh else self.arms.draw(arms_key, self.dim, space.dtype)
+        return World(space, arms, drift_key, luck_key, jnp.zeros(self.dim, space.dtype))
+
+    def prepare(self, world: World, numbers: Array, used: Array) -> tuple[World, Round]:
+        """Some consecutive rounds, stacked, and the world after the first `used` of them."""
+        dtype = world.space.dtype
+        thetas = self.drift.path(world.space, world.drift_key, numbers, world.theta).astype(dtype)
+        keys = sampling.keys_for(world.luck_key, numbers)
+        luck = jax.vmap(lambda key: self.reward.luck(key, dtype))(keys)
+        return world.replace(theta=take(thetas, used - 1)), Round(numbers, thetas, luck)
+
+    def offer(self, world: World, round_: Round) -> Array:
+        """(count, d): the round's arms."""
+        if not self.arms.fresh:
+            return world.arms
+        key = jax.random.fold_in(world.arms, round_.number)
+        return self.arms.draw(key, self.dim, world.space.dtype)
+
+    def pay(self, round_: Round, arms: Array, index: Array) -> tuple[Array, Array]:
+        """The reward and the regret, equation (7), of playing `index`."""
+        values = dot(arms, round_.theta)
+        best, mean = self.reward.link.mean(values.max()), self.reward.link.mean(take(values, index))
+        return self.reward.draw(mean, round_.luck), jnp.maximum(best - mean, 0)
+
+    def check(self, horizon: int) -> None:
+        """Raise `InputError` if the parts do not fit each other or the horizon."""
+        mistakes, radius = Mistakes(), float(self.radius)
+        with mistakes.collect("drift."):
+            self.drift.check(self.dim, radius, horizon)
+        with mistakes.collect():
+            self.reward.check(radius * float(self.arms.norm_bound(jnp.float32)))
+        mistakes.raise_any()

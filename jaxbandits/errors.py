@@ -1,0 +1,50 @@
+"""What the package raises and warns."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Bad input. `mistakes` holds one message for each thing to fix."""
+
+    def __init__(self, *mistakes: str) -> None:
+        super().__init__(*mistakes)
+        self.mistakes = mistakes
+
+    def __str__(self) -> str:
+        return "\n".join(self.mistakes)
+
+
+class NumericsWarning(RuntimeWarning):
+    """A run went non-finite, or a solver missed its tolerance."""
+
+
+class Mistakes:
+    """Collects mistakes, so that the user hears of all of them at once."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, None] = {}
+
+    def add(self, *mistakes: str) -> None:
+        self._found.update(dict.fromkeys(mistakes))
+
+    @contextmanager
+    def collect(self, prefix: str = "") -> Iterator[None]:
+        """Note an `InputError` of the block, with `prefix` before each message, and carry on."""
+        try:
+            yield
+        except InputError as error:
+            self.add(*(prefix + mistake for mistake in error.mistakes))
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise InputError(*self._found)
+
+
+def suggest(word: object, allowed: Iterable[str]) -> str:
+    """The end of a message about an unknown word: a near spelling, and what is allowed."""
+    allowed = list(allowed)
+    near = difflib.get_close_matches(str(word).lower(), allowed, n=1)
+    hint = f"Did you mean {near[0]!r}? " if near else ""
+    return f"{hint}Allowed: {', '.join(allowed) or 'nothing'}"

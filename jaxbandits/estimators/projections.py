@@ -1,0 +1,89 @@
+"""θ̃: the ways to bring an estimate θ̂ that has left the ball |θ| ≤ S back into it."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.estimators.likelihood import Likelihood
+from jaxbandits.numerics.linalg import dot, into_ball, matmul, norm, solve
+from jaxbandits.numerics.pytree import Pytree
+from jaxbandits.numerics.solvers import Budget, Objective, Solution, only_if, projected_gradient
+
+
+class Projection(Pytree):
+    """One round's projection. Each method gives θ̂ itself if that lies in the ball."""
+
+    likelihood: Likelihood
+    estimate: Array
+    """(d,): θ̂."""
+    previous: Array
+    """(d,): the last round's θ̃."""
+    budget: Budget
+
+    def in_gram_norm(self, whiten: Array) -> Solution[Array]:
+        """Equation (9): minimise |g(θ) - b|_{V⁻¹}, given the whitener of V."""
+
+        def objective(theta: Array) -> tuple[Array, Array]:
+            excess = self.likelihood.excess(theta)
+            scaled = solve(whiten, excess)
+            return dot(excess, scaled) / 2, dot(self.likelihood.hessian(theta), scaled)
+
+        def gauss_newton(theta: Array) -> Array:
+            jacobian = matmul(whiten, self.likelihood.hessian(theta))
+            return matmul(jacobian.T, jacobian)
+
+        return self._if_outside(lambda: self._minimise(objective, gauss_newton))
+
+    def in_local_norm(self) -> Solution[Array]:
+        """Equation (14): minimise |g(θ) - b|_{H(θ)⁻¹}."""
+        objective, gauss_newton = self.likelihood.local_distance, self.likelihood.hessian
+        return self._if_outside(lambda: self._minimise(objective, gauss_newton))
+
+    def with_slack(self, whiten: Array, slack: Array) -> Solution[Array]:
+        """Lines 3 and 4 of Algorithm 3 as one problem: minimise |g(θ) + Au - b|_{V⁻²} over
+        |θ| ≤ S and |u| ≤ 1, where `slack` is A = β̄ Ṽ^(1/2). The minimiser is often not unique;
+        the descent starts from u = 0 and the point of the ball nearest to θ̂."""
+        inverse = matmul(whiten.T, whiten)
+
+        def jacobian(theta: Array) -> Array:
+            return matmul(inverse, jnp.hstack([self.likelihood.hessian(theta), slack]))
+
+        def objective(point: Array) -> tuple[Array, Array]:
+            theta, u = jnp.split(point, 2)
+            miss = dot(inverse, self.likelihood.excess(theta) + dot(slack, u))
+            return dot(miss, miss) / 2, dot(jacobian(theta).T, miss)
+
+        def project(point: Array) -> Array:
+            theta, u = jnp.split(point, 2)
+            return jnp.concatenate([self._into_ball(theta), into_ball(u, 1.0)])
+
+        def minimise() -> Solution[Array]:
+            nearest = self._into_ball(self.estimate)
+            start, slopes = jnp.concatenate([nearest, jnp.zeros_like(nearest)]), jacobian(nearest)
+            found = projected_gradient(
+                objective, project, start, matmul(slopes, slopes.T), self.budget, self._outside()
+            )
+            return Solution(found.value[: len(nearest)], found.residual)
+
+        return self._if_outside(minimise)
+
+    def _minimise(
+        self, objective: Objective, gauss_newton: Callable[[Array], Array]
+    ) -> Solution[Array]:
+        nearest = self._into_ball(self.estimate)
+        is_better = objective(self.previous)[0] < objective(nearest)[0]
+        start = jnp.where(is_better, self.previous, nearest)
+        return projected_gradient(
+            objective, self._into_ball, start, gauss_newton(start), self.budget, self._outside()
+        )
+
+    def _if_outside(self, minimise: Callable[[], Solution[Array]]) -> Solution[Array]:
+        unmoved = Solution(self.estimate, jnp.zeros((), self.estimate.dtype))
+        return only_if(self._outside(), minimise, unmoved)
+
+    def _outside(self) -> Array:
+        return norm(self.estimate) > self.likelihood.problem.radius
+
+    def _into_ball(self, theta: Array) -> Array:
+        return into_ball(theta, self.likelihood.problem.radius)

@@ -1,0 +1,88 @@
+"""Frozen records that JAX can trace."""
+
+import abc
+import dataclasses
+from typing import Any, Self, TypeAlias, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+Scalar: TypeAlias = float | Array
+"""A setting: a Python number as the user gave it, an array once traced."""
+
+T = TypeVar("T")
+
+
+def static(*, default: Any = dataclasses.MISSING) -> Any:
+    """Declare a field that decides a shape or a Python branch. Each value compiles anew."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, static))
+class Pytree(abc.ABC):  # noqa: B024 (subclasses declare the abstract methods)
+    """A subclass is a frozen dataclass whose fields are leaves, unless declared `static`."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        fields = dataclasses.fields(dataclasses.dataclass(frozen=True)(cls))
+        fixed = [field.name for field in fields if field.metadata.get("static")]
+        traced = [field.name for field in fields if field.name not in fixed]
+
+        def flatten(self: Pytree) -> tuple[list[Any], tuple[Any, ...]]:
+            children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
+            return children, tuple(getattr(self, name) for name in fixed)
+
+        def unflatten(statics: tuple[Any, ...], children: Any) -> Pytree:
+            self = object.__new__(cls)  # JAX passes placeholders, which no check should see
+            vars(self).update(zip(fixed + traced, (*statics, *children), strict=True))
+            return self
+
+        # Not `register_dataclass`: under it, two classes with one layout can share a jit cache.
+        jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+
+def where(condition: Array, yes: T, no: T) -> T:
+    """`jnp.where` on two pytrees."""
+    chosen: T = jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
+    return chosen
+
+
+def take(stacked: T, index: Array | int) -> T:
+    """One entry of the leading axis of every leaf."""
+    entry: T = jax.tree.map(
+        lambda leaf: jax.lax.dynamic_index_in_dim(leaf, index, 0, False, allow_negative_indices=False),
+        stacked,
+    )
+    return entry
+
+
+def put(stacked: T, index: Array | int, entry: T) -> T:
+    """`stacked` with one entry of the leading axis replaced in every leaf."""
+    updated: T = jax.tree.map(
+        lambda leaf, new: jax.lax.dynamic_update_index_in_dim(
+            leaf, new, index, 0, allow_negative_indices=False
+        ),
+        stacked,
+        entry,
+    )
+    return updated
+
+
+def cast(tree: T, dtype: DTypeLike) -> T:
+    """Make every leaf an array: floats of `dtype`, integers of 32 bits."""
+
+    def convert(leaf: Any) -> Array:
+        if jnp.issubdtype(jnp.result_type(leaf), jnp.floating):
+            return jnp.asarray(leaf, dtype)
+        if jnp.issubdtype(jnp.result_type(leaf), jnp.signedinteger):
+            return jnp.asarray(leaf, jnp.int32)
+        return jnp.asarray(leaf)
+
+    converted: T = jax.tree.map(convert, tree)
+    return converted

@@ -1,0 +1,103 @@
+"""Damped Newton and projected gradient, each within a budget of steps.
+
+Under `vmap`, `lax.cond` runs both branches, whereas a `while_loop` stops once no run needs it.
+So every solver is a bounded `while_loop`, and a run's answer never depends on its neighbours.
+"""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandits.numerics.linalg import dot, norm
+from jaxbandits.numerics.pytree import Pytree, Scalar, where
+
+T = TypeVar("T")
+
+Objective = Callable[[Array], tuple[Array, Array]]
+"""A point's value and gradient."""
+
+
+class Budget(Pytree):
+    steps: int | Array
+    tolerance: Scalar
+
+
+class Solution(Pytree, Generic[T]):
+    value: T
+    residual: Array
+    """An estimate of the error that is left, in the units of the tolerance."""
+
+
+def only_if(needed: Array, compute: Callable[[], T], otherwise: T) -> T:
+    """`compute() if needed else otherwise`, at no cost when no run of a batch needs it."""
+    return lax.while_loop(
+        lambda carry: carry[0], lambda carry: (~carry[0], compute()), (needed, otherwise)
+    )[1]
+
+
+def iterate(
+    step: Callable[[T], Solution[T]], start: T, budget: Budget, needed: Array | bool = True
+) -> Solution[T]:
+    """Repeat `step` until its residual is within tolerance or the budget is spent."""
+
+    def unfinished(carry: tuple[Array, Solution[T]]) -> Array:
+        steps, solution = carry
+        return (steps < budget.steps) & (solution.residual > budget.tolerance)
+
+    residual = jnp.where(needed, jnp.inf, jnp.zeros_like(budget.tolerance))
+    return lax.while_loop(
+        unfinished,
+        lambda carry: (carry[0] + 1, step(carry[1].value)),
+        (jnp.int32(0), Solution(start, residual)),
+    )[1]
+
+
+def damping(reach: Array) -> Array:
+    """ln(1 + a)/a. Scaled by this, a Newton step that moves no x'θ by more than a = `reach`
+    descends on any self-concordant likelihood, so no line search is needed."""
+    return jnp.where(reach > 0, jnp.log1p(reach) / jnp.where(reach > 0, reach, 1), 1)
+
+
+class _Descent(Pytree):
+    point: Array
+    value: Array
+    gradient: Array
+    step: Array
+    longest_step: Array
+
+
+def projected_gradient(
+    objective: Objective,
+    project: Callable[[Array], Array],
+    start: Array,
+    gauss_newton: Array,
+    budget: Budget,
+    needed: Array | bool = True,
+) -> Solution[Array]:
+    """Minimise `objective` over the convex set onto which `project` maps.
+
+    The first step is the reciprocal of a bound on the largest eigenvalue of `gauss_newton`. A step
+    that fails to descend is halved. After one that descends, the next is the reciprocal of the
+    curvature just met (Barzilai and Borwein), which keeps ill-conditioned problems quick.
+    The residual is how far the longest step so far would move the answer.
+    """
+    rounding = jnp.sqrt(jnp.finfo(start.dtype).eps)
+
+    def advance(now: _Descent) -> Solution[_Descent]:
+        point = project(now.point - now.step * now.gradient)
+        value, gradient = objective(point)
+        move = point - now.point
+        # Near the minimum, values differ by rounding alone, but gradients still show a descent.
+        downhill = dot(gradient + now.gradient, move) <= 0
+        descends = (value < now.value) | (downhill & (value <= now.value * (1 + rounding)))
+        curvature = dot(gradient - now.gradient, move)
+        step = jnp.where(curvature > 0, dot(move, move) / curvature, 2 * now.step)
+        taken = _Descent(point, value, gradient, step, jnp.maximum(step, now.longest_step))
+        now = where(descends, taken, now.replace(step=now.step / 2))
+        return Solution(now, norm(project(now.point - now.longest_step * now.gradient) - now.point))
+
+    step = 1 / norm(gauss_newton.ravel())
+    found = iterate(advance, _Descent(start, *objective(start), step, step), budget, needed)
+    return Solution(found.value.point, found.residual)

@@ -1,0 +1,1 @@
+"""Selection rules over estimators, wrappers over any policy, and the named algorithms."""

@@ -1,0 +1,129 @@
+"""Policies for linear rewards (section 3)."""
+
+from typing import Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.estimators.moments import Moments, Window, add_squared
+from jaxbandits.numerics.choice import choose
+from jaxbandits.numerics.linalg import cholesky, dot, matmul, row_norms, solve, whitener
+from jaxbandits.numerics.pytree import Pytree
+from jaxbandits.numerics.settings import internal, setting, whole
+from jaxbandits.policies.base import Info, grown
+from jaxbandits.policies.tuned import Discounted, Optimistic
+from jaxbandits.theory import radii, tuning
+from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.tuning import Tuning
+
+
+def upper_bounds(arms: Array, estimate: Array, radius: Array, metric: Array) -> Array:
+    """Equation (6), x'θ̂ + β|x|_{V⁻¹}, for each arm x. `metric` is an A with |Ax| = |x|_{V⁻¹}."""
+    return dot(arms, estimate) + radius * row_norms(arms, metric)
+
+
+class LinearState(Pytree):
+    problem: Problem
+    tuning: Tuning
+    moments: Moments
+
+
+class LBWeightUCB(Discounted[LinearState]):
+    """LB-WeightUCB, Algorithm 1. At γ = 1 it is OFUL (Abbasi-Yadkori, Pál and Szepesvári 2011).
+
+    Plays the highest x'θ̂ + β|x|_{V⁻¹}. Defaults: γ = 1 - sqrt(P/(dT)), λ = d, δ = 1/(2T).
+    """
+
+    def init(self, problem: Problem, key: Array) -> LinearState:
+        return LinearState(problem, self.tuning(problem), Moments.empty(problem))
+
+    def select(
+        self, state: LinearState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, LinearState, Info]:
+        whiten = whitener(state.moments.gram, state.tuning.ridge)
+        estimate = solve(whiten, state.moments.response)
+        radius = self.exploration * radii.linear(state.problem, state.tuning, state.moments.count)
+        index, top = choose(upper_bounds(arms, estimate, radius, whiten), available, key)
+        return index, state, Info(top, estimate, gamma=1 - state.tuning.forgetting)
+
+    def update(self, state: LinearState, index: Array, x: Array, reward: Array) -> LinearState:
+        return state.replace(moments=state.moments.add(x, reward, state.tuning.forgetting))
+
+
+class DLinState(LinearState):
+    squared_gram: Array
+    """(d, d): Ṽ - λI."""
+
+
+class DLinUCB(Discounted[DLinState]):
+    """D-LinUCB (Russac, Vernade and Cappé 2019), which keeps a second matrix Ṽ.
+
+    Plays the highest x'θ̂ + β|x|_{V⁻¹ṼV⁻¹}. Defaults as for LB-WeightUCB.
+    """
+
+    def init(self, problem: Problem, key: Array) -> DLinState:
+        moments = Moments.empty(problem)
+        return DLinState(problem, self.tuning(problem), moments, moments.gram)
+
+    def select(
+        self, state: DLinState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, DLinState, Info]:
+        whiten = whitener(state.moments.gram, state.tuning.ridge)
+        estimate = solve(whiten, state.moments.response)
+        root = cholesky(state.squared_gram, state.tuning.ridge)
+        metric = matmul(root.T, matmul(whiten.T, whiten))
+        radius = self.exploration * radii.linear(state.problem, state.tuning, state.moments.count)
+        index, top = choose(upper_bounds(arms, estimate, radius, metric), available, key)
+        return index, state, Info(top, estimate, gamma=1 - state.tuning.forgetting)
+
+    def update(self, state: DLinState, index: Array, x: Array, reward: Array) -> DLinState:
+        return state.replace(
+            moments=state.moments.add(x, reward, state.tuning.forgetting),
+            squared_gram=add_squared(state.squared_gram, x, state.tuning.forgetting),
+        )
+
+
+class SlidingState(Pytree):
+    ridge: Array
+    radius: Array
+    window: Window
+
+
+class SWUCB(Optimistic[SlidingState]):
+    """SW-UCB (Cheung, Simchi-Levi and Zhu 2019): least squares on the last w rounds.
+
+    Plays the highest x'θ̂ + β|x|_{V⁻¹}. Defaults: w = d^(1/4) sqrt(T/(1 + P)), λ = d, δ = 1/(2T).
+    """
+
+    window: int | Array | None = setting(whole(1), default=None)
+    """w."""
+    capacity: int | None = internal(default=None, static=True)
+
+    def init(self, problem: Problem, key: Array) -> SlidingState:
+        tuned, length = self.tuning(problem), self._length(problem)
+        window = Window.empty(problem, length, self.capacity or problem.horizon)
+        return SlidingState(tuned.ridge, radii.windowed(problem, tuned, length), window)
+
+    def select(
+        self, state: SlidingState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, SlidingState, Info]:
+        whiten = whitener(state.window.moments.gram, state.ridge)
+        estimate = solve(whiten, state.window.moments.response)
+        radius = self.exploration * state.radius
+        index, top = choose(upper_bounds(arms, estimate, radius, whiten), available, key)
+        return index, state, Info(top, estimate)
+
+    def update(self, state: SlidingState, index: Array, x: Array, reward: Array) -> SlidingState:
+        return state.replace(window=state.window.add(x, reward))
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        return {"window": self._length(problem)} | super().derived(problem)
+
+    def memory(self, problem: Problem) -> Array:
+        return jnp.minimum(self._length(problem), problem.horizon).astype(problem.dtype)
+
+    def sized(self, problem: Problem, lifetime: int) -> Self:
+        return self.replace(capacity=grown(self.capacity, self._length(problem), lifetime))
+
+    def _length(self, problem: Problem) -> Array:
+        return jnp.asarray(tuning.period(problem) if self.window is None else self.window, jnp.int32)

@@ -1,0 +1,159 @@
+"""MASTER: restarts that are decided by tests, over instances of any optimistic policy."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.pytree import Pytree, Scalar, put, take, where
+from jaxbandits.numerics.settings import POSITIVE, setting, whole
+from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.theory.problem import Problem
+
+
+class Block(Pytree):
+    """A run of 2^n rounds, and what the two tests know of it."""
+
+    scale: Array
+    """n."""
+    rounds: Array
+    lowest_score: Array
+    """The least ĝ so far."""
+    surplus: Array
+    """Σ (ĝ - r)."""
+
+    @classmethod
+    def start(cls, problem: Problem, scale: Array | int) -> "Block":
+        zero = problem.zeros()
+        return cls(jnp.asarray(scale, jnp.int32), jnp.int32(0), zero + jnp.inf, zero)
+
+
+class MasterState(Pytree):
+    """Instances of one order never overlap, so each order j has one slot."""
+
+    problem: Problem
+    block: Block
+    instances: Any
+    """(orders, ...): the states of the base policy."""
+    scheduled: Array
+    """(orders,): whether an instance covers this round."""
+    started: Array
+    """(orders,): whether that instance has acted yet. Until then its slot holds stale data."""
+    earned: Array
+    """(orders,): the rewards of the current interval of 2^j rounds, whoever played them."""
+    acting: Any
+    """The state of the acting instance, from `select` until `update` stores it."""
+    score: Array
+    """ĝ."""
+    alarm: Array
+
+
+class Master(Wrapper[MasterState]):
+    """MASTER (Wei and Luo 2021), which needs no knowledge of the drift.
+
+    Time is cut into blocks of 2^n rounds, n = `first_scale`, then n + 1, and so on. In a block, each
+    aligned interval of 2^j rounds gets a fresh instance of `base` with probability 2^((j - n)/2).
+    The shortest instance that covers a round acts and learns. With ĝ its top score, all starts again
+    (1) if an instance ends whose interval paid 9ρ̂(2^j) more, on average, than the block's least ĝ,
+    or (2) if the block's mean of ĝ - r over its t rounds reaches 3ρ̂(t).
+    """
+
+    first_scale: int = setting(whole(0, 30), default=13, static=True)
+    threshold: Scalar = setting(POSITIVE, default=1.0)
+    """Multiplies ρ̂. At 1, as published, neither test can fire at any practical horizon."""
+
+    def init(self, problem: Problem, key: Array) -> MasterState:
+        last_scale = (problem.horizon - 1 + 2**self.first_scale).bit_length() - 1
+        orders = last_scale + 1
+        fresh = self.base.init(problem, key)
+        return MasterState(
+            problem=problem,
+            block=Block.start(problem, self.first_scale),
+            instances=jax.vmap(lambda: fresh, axis_size=orders)(),
+            scheduled=jnp.zeros(orders, bool),
+            started=jnp.zeros(orders, bool),
+            earned=problem.zeros(orders),
+            acting=fresh,
+            score=problem.zeros(),
+            alarm=jnp.asarray(False),
+        )
+
+    def select(
+        self, state: MasterState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, MasterState, Info]:
+        schedule_key, init_key, select_key = jax.random.split(key, 3)
+        state = _schedule(state, schedule_key)
+        order, problem = _acting_order(state), state.problem
+        fresh = self.base.init(problem, init_key)
+        acting = where(state.started[order], take(state.instances, order), fresh)
+        index, acting, info = self.base.select(acting, arms, available, select_key)
+        if info.score is None:
+            raise InputError(f"MASTER needs a score, but {type(self.base).__name__}'s Info has none")
+        reach = problem.arm_norm * problem.radius
+        score = jnp.clip(info.score, problem.link.mean(-reach), problem.link.mean(reach))
+        state = state.replace(acting=acting, score=score.astype(problem.dtype))
+        return index, state, info.replace(alarm=state.alarm)
+
+    def update(self, state: MasterState, index: Array, x: Array, reward: Array) -> MasterState:
+        order, problem = _acting_order(state), state.problem
+        learnt = self.base.update(state.acting, index, x, reward)
+        earned = state.earned + reward
+        block = state.block.replace(
+            rounds=state.block.rounds + 1,
+            lowest_score=jnp.minimum(state.block.lowest_score, state.score),
+            surplus=state.block.surplus + (state.score - reward),
+        )
+
+        ends = state.scheduled & (block.rounds % _lengths(state) == 0)
+        lengths, rounds = _lengths(state).astype(problem.dtype), block.rounds.astype(problem.dtype)
+        paid_more = earned / lengths >= block.lowest_score + 9 * self._margin(problem, lengths)
+        paid_less = block.surplus / rounds >= 3 * self._margin(problem, rounds)
+        alarm = (ends & paid_more).any() | paid_less
+
+        following = Block.start(problem, jnp.where(alarm, self.first_scale, block.scale + 1))
+        return state.replace(
+            block=where(alarm | (block.rounds == 1 << block.scale), following, block),
+            instances=put(state.instances, order, learnt),
+            started=state.started | (_orders(state) == order),
+            earned=earned,
+            alarm=alarm,
+        )
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        own = {"first_scale": self.first_scale, "threshold": self.threshold}
+        return super().derived(problem) | {key: jnp.asarray(value) for key, value in own.items()}
+
+    def _margin(self, problem: Problem, rounds: Array) -> Array:
+        """ρ̂(t) = 6 (log2 T + 1) e ρ(t), with ρ(t) = 4de/sqrt(t) and e = ln(T/δ)."""
+        delta = self.base.derived(problem).get("delta", problem.zeros() + 1 / (2 * problem.horizon))
+        e = problem.log_horizon - jnp.log(delta)
+        rho = 4 * problem.dim * e / jnp.sqrt(rounds)
+        return self.threshold * 6 * (math.log2(problem.horizon) + 1) * e * rho
+
+
+def _schedule(state: MasterState, key: Array) -> MasterState:
+    """Draw the instances whose intervals begin in this round."""
+    orders, block = _orders(state), state.block
+    begins = block.rounds % _lengths(state) == 0
+    chance = jnp.exp2((orders - block.scale).astype(jnp.float32) / 2)
+    drawn = (jax.random.uniform(key, orders.shape, jnp.float32) < chance) | (orders == block.scale)
+    return state.replace(
+        scheduled=jnp.where(begins, drawn & (orders <= block.scale), state.scheduled),
+        started=state.started & ~begins,
+        earned=jnp.where(begins, 0, state.earned),
+    )
+
+
+def _orders(state: MasterState) -> Array:
+    return jnp.arange(len(state.scheduled), dtype=jnp.int32)
+
+
+def _lengths(state: MasterState) -> Array:
+    return 1 << _orders(state)
+
+
+def _acting_order(state: MasterState) -> Array:
+    return jnp.where(state.scheduled, _orders(state), len(state.scheduled) - 1).min()

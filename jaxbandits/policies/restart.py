@@ -1,0 +1,66 @@
+"""Periodic restarts of any policy."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.pytree import Pytree, where
+from jaxbandits.numerics.settings import setting, whole
+from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.theory import tuning
+from jaxbandits.theory.problem import Problem
+
+
+class RestartState(Pytree):
+    problem: Problem
+    key: Array
+    rounds: Array
+    inner: Any
+
+
+class Restart(Wrapper[RestartState]):
+    """The restart strategy of Zhao et al. (2020): a fresh `base` every H rounds.
+
+    Default: H = d^(1/4) sqrt(T/(1 + P)), rounded up.
+    """
+
+    period: int | Array | None = setting(whole(1), default=None)
+    """H."""
+
+    def init(self, problem: Problem, key: Array) -> RestartState:
+        rounds = jnp.int32(0)
+        return RestartState(problem, key, rounds, self._fresh(problem, key, rounds))
+
+    def select(
+        self, state: RestartState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, RestartState, Info]:
+        index, inner, info = self.base.select(state.inner, arms, available, key)
+        return index, state.replace(inner=inner), info
+
+    def update(self, state: RestartState, index: Array, x: Array, reward: Array) -> RestartState:
+        rounds = state.rounds + 1
+        inner = where(
+            rounds % self._period(state.problem) == 0,
+            self._fresh(state.problem, state.key, rounds),
+            self.base.update(state.inner, index, x, reward),
+        )
+        return state.replace(rounds=rounds, inner=inner)
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        return super().derived(problem) | {"period": self._period(problem)}
+
+    def memory(self, problem: Problem) -> Array:
+        return jnp.minimum(super().memory(problem), self._period(problem).astype(problem.dtype))
+
+    def sized(self, problem: Problem, lifetime: int) -> Self:
+        longest = int(self._period(problem).max())
+        # A power of two, so that trials whose periods differ a little share a compilation.
+        return super().sized(problem, min(lifetime, 1 << (longest - 1).bit_length()))
+
+    def _fresh(self, problem: Problem, key: Array, rounds: Array) -> Any:
+        return self.base.init(problem, jax.random.fold_in(key, rounds))
+
+    def _period(self, problem: Problem) -> Array:
+        return jnp.asarray(tuning.period(problem) if self.period is None else self.period, jnp.int32)

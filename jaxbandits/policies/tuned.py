@@ -1,0 +1,53 @@
+"""The settings that the optimistic policies share, and their defaults."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.pytree import Scalar
+from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, Interval, internal, setting
+from jaxbandits.policies.base import Policy, State
+from jaxbandits.theory import tuning
+from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.tuning import Tuning
+
+
+class Optimistic(Policy[State]):
+    """A policy with a ridge and a confidence level. Settings left at None follow `defaults`."""
+
+    ridge: Scalar | None = setting(POSITIVE, default=None)
+    """λ."""
+    delta: Scalar | None = setting(Interval(0, 1, "()"), default=None)
+    """δ."""
+    exploration: Scalar = setting(NON_NEGATIVE, default=1.0)
+    """Multiplies the bonus. 1 is the published algorithm."""
+    defaults: Callable[[Problem], Tuning] = internal(default=tuning.linear, static=True)
+
+    def tuning(self, problem: Problem) -> Tuning:
+        given = {name: getattr(self, name, None) for name in ("forgetting", "ridge", "delta")}
+        return self.defaults(problem).replace(
+            **{name: jnp.asarray(v, problem.dtype) for name, v in given.items() if v is not None}
+        )
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        tuned = self.tuning(problem)
+        exploration = jnp.asarray(self.exploration, problem.dtype)
+        return {"ridge": tuned.ridge, "delta": tuned.delta, "exploration": exploration}
+
+
+class Discounted(Optimistic[State]):
+    """An optimistic policy that weighs a round by γ^age."""
+
+    forgetting: Scalar | None = setting(
+        Interval(0, 1, "(]"), default=None, key="gamma", encode=lambda gamma: 1 - gamma
+    )
+    """1 - γ. Users set `gamma`."""
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        gammas = {"gamma": 1 - self.tuning(problem).forgetting}
+        gammas["theorem_gamma"] = 1 - self.defaults(problem).forgetting
+        return gammas | super().derived(problem)
+
+    def memory(self, problem: Problem) -> Array:
+        return 1 / jnp.maximum(self.tuning(problem).forgetting, 1 / problem.horizon)

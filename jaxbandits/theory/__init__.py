@@ -1,0 +1,1 @@
+"""The constants of a problem, and the tunings and radii that follow from them. Formulas only."""

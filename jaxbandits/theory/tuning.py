@@ -1,0 +1,69 @@
+"""The default γ, λ and δ of each algorithm: those of the paper's theorems and section 7."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.pytree import Pytree, Scalar
+from jaxbandits.theory.problem import Problem
+
+
+class Tuning(Pytree):
+    forgetting: Array
+    """1 - γ. Near 1, γ itself would lose most of its digits."""
+    ridge: Array
+    """λ."""
+    delta: Array
+    """δ."""
+
+
+def linear(problem: Problem) -> Tuning:
+    """Theorem 1: 1 - γ = sqrt(P/(dT)), λ = d."""
+    return _tuning(problem, jnp.sqrt(_drift_rate(problem)), problem.dim)
+
+
+def generalized(problem: Problem) -> Tuning:
+    """Theorem 2: 1 - γ = sqrt(k c P/(dT)), λ = d/c². Section 7.2 drops a k below 1."""
+    rate = jnp.maximum(problem.k_mu, 1) * problem.c_mu * _drift_rate(problem)
+    return _tuning(problem, jnp.sqrt(rate), problem.dim / problem.c_mu**2)
+
+
+def self_concordant(problem: Problem) -> Tuning:
+    """Theorem 3: 1 - γ = sqrt(k P/(dT)), λ = d ln(T)/c. Section 7.2 drops a k below 1."""
+    rate = jnp.maximum(problem.k_mu, 1) * _drift_rate(problem)
+    return _tuning(problem, jnp.sqrt(rate), problem.dim * problem.log_horizon / problem.c_mu)
+
+
+def piecewise(problem: Problem) -> Tuning:
+    """Theorem 4: 1 - γ = (Γ/(dT))^(2/3) but at most 1/2, λ = d ln(T)/c, δ = 1/T."""
+    forgetting = (problem.changes / (problem.dim * float(problem.horizon))) ** (2 / 3)
+    return Tuning(
+        forgetting=jnp.clip(forgetting, 1 / problem.horizon, 1 / 2),
+        ridge=self_concordant(problem).ridge,
+        delta=jnp.asarray(1 / problem.horizon, problem.dtype),
+    )
+
+
+def bvd(problem: Problem) -> Tuning:
+    """Faury et al. (2021): 1 - γ = (P/(sqrt(d) T))^(2/5), λ = d."""
+    rate = problem.path_length / (problem.dim**0.5 * problem.horizon)
+    return _tuning(problem, rate ** (2 / 5), problem.dim)
+
+
+def period(problem: Problem) -> Array:
+    """The restart period H and the window w of section 7.1: d^(1/4) sqrt(T/(1 + P)), rounded up."""
+    rounds = problem.dim**0.25 * jnp.sqrt(problem.horizon / (1 + problem.path_length))
+    return jnp.ceil(rounds * (1 - 1e-6)).astype(jnp.int32)  # rounding must not lift a whole number
+
+
+def _drift_rate(problem: Problem) -> Array:
+    return problem.path_length / (problem.dim * float(problem.horizon))
+
+
+def _tuning(problem: Problem, forgetting: Array, ridge: Scalar) -> Tuning:
+    """The theorems need γ in [1/T, 1 - 1/T], and their proofs take δ = 1/(2T)."""
+    least = 1 / problem.horizon
+    return Tuning(
+        forgetting=jnp.clip(forgetting, least, 1 - least),
+        ridge=jnp.asarray(ridge, problem.dtype),
+        delta=jnp.asarray(least / 2, problem.dtype),
+    )
