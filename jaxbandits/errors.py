@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_MOST_SHOWN = 40
+
 
 class InputError(ValueError):
     """Bad input. `mistakes` holds one message for each thing to fix."""
@@ -13,7 +15,9 @@ class InputError(ValueError):
         self.mistakes = mistakes
 
     def __str__(self) -> str:
-        return "\n".join(self.mistakes)
+        hidden = len(self.mistakes) - _MOST_SHOWN  # one slip in a range repeats for each value
+        more = [f"... and {hidden:,} more"] if hidden > 0 else []
+        return "\n".join([*self.mistakes[:_MOST_SHOWN], *more])
 
 
 class NumericsWarning(RuntimeWarning):

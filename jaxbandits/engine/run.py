@@ -1,7 +1,8 @@
 """One run: a policy against an environment, from the first round to the last."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import jax
@@ -68,16 +69,39 @@ def rollout(
     """
     horizon = Setting("horizon", whole(1, MAX_HORIZON)).parse(horizon)
     checkpoints = min(Setting("checkpoints", whole(1)).parse(checkpoints), horizon)
-    if not _is_traced(environment):
-        with jax.ensure_compile_time_eval():
-            environment.check(horizon)
-    environment, policy = cast((environment, policy), jnp.result_type(float))
-    problem = pose(environment, key, horizon)
-    if not _is_traced((problem, policy)):
-        with jax.ensure_compile_time_eval():
-            policy = policy.sized(problem, horizon)
+    dtype = jnp.result_type(float)
+    problem = pose(cast(environment, dtype), key, horizon)
+    with _unless_traced():
+        environment.check(horizon)
+    with _unless_traced():
+        policy = policy.sized(problem, horizon)
+    environment, policy = cast((environment, policy), dtype)
+    if record:
+        check_record(record, jax.eval_shape(first_round, environment, policy, problem, key)[1])
     with jax.default_matmul_precision("highest"):
         return play(environment, policy, problem, key, checkpoints, tuple(record))
+
+
+def check_record(names: Sequence[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            *(f"record = {name!r} is not on offer. {suggest(name, known)}" for name in unknown)
+        )
+
+
+def first_round(
+    environment: Environment, policy: Policy[Any], problem: Problem, key: Array
+) -> tuple[Any, dict[str, Array]]:
+    """The policy's state after one round, and all that could be recorded of that round."""
+    world, state = environment.init(key, problem.horizon), policy.init(problem, key)
+    world, rounds = environment.prepare(world, jnp.zeros(1, jnp.int32), jnp.int32(1))
+    after, _, detail = _play_round(environment, policy, world, state, take(rounds, 0), key)
+    if _layout(after) != _layout(state):
+        raise InputError(
+            f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
+            f"but a round turned {_layout(state)} into {_layout(after)}"
+        )
+    return after, detail
 
 
 def pose(environment: Environment, key: Array, horizon: int) -> Problem:
@@ -115,21 +139,17 @@ def play(
     world_key, init_key, select_key = _streams(key)
     size = min(BLOCK, -(-horizon // checkpoints))
     nothing = _Tally(zero, zero, jnp.int32(0), jnp.int32(0), jnp.int32(0))
-    per_round = [name for name in record if name != "arm_features" or not problem.fixed_arms]
-
-    def prepare(world: World, first: Array, used: Array) -> tuple[World, tuple[Round, Array]]:
-        numbers = first + jnp.arange(size, dtype=jnp.int32)
-        world, rounds = environment.prepare(world, numbers, used)
-        return world, (rounds, sampling.keys_for(select_key, numbers))
 
     def play_block(now: _Progress, first: Array, used: Array) -> _Progress:
-        world, rounds = prepare(now.world, first, used)
+        numbers = first + jnp.arange(size, dtype=jnp.int32)
+        world, rounds = environment.prepare(now.world, numbers, used)
+        keys = sampling.keys_for(select_key, numbers)
 
         def step(offset: Array, carry: tuple[Any, _Tally, Any]) -> tuple[Any, _Tally, Any]:
             state, tally, recorded = carry
-            state, gained, detail = _play_round(
-                environment, policy, world, state, *take(rounds, offset), per_round
-            )
+            round_, key = take((rounds, keys), offset)
+            state, gained, detail = _play_round(environment, policy, world, state, round_, key)
+            detail = {name: detail[name] for name in recorded}
             return state, _add(tally, gained), put(recorded, first + offset, detail)
 
         state, tally, recorded = lax.fori_loop(
@@ -150,18 +170,18 @@ def play(
         now = lax.fori_loop(jnp.int32(0), -((start - stop) // size), block, now)
         return now, now.total.regret
 
-    def first_detail(world: World, state: Any) -> dict[str, Array]:
-        first = take(prepare(world, jnp.int32(0), jnp.int32(1))[1], 0)
-        return _play_round(environment, policy, world, state, *first, per_round)[2]
-
     world, state = environment.init(world_key, horizon), policy.init(problem, init_key)
-    shapes = jax.eval_shape(first_detail, world, state) if per_round else {}
-    blank = {name: jnp.zeros((horizon, *one.shape), one.dtype) for name, one in shapes.items()}
+    once = {"arm_features": world.arms} if "arm_features" in record and problem.fixed_arms else {}
+    offered = jax.eval_shape(first_round, environment, policy, problem, key)[1] if record else {}
+    blank = {
+        name: jnp.zeros((horizon, *one.shape), one.dtype)
+        for name, one in offered.items()
+        if name in record and name not in once
+    }
     stops = checkpoint_rounds(horizon, checkpoints).astype(np.int32)
     spans = np.concatenate([np.zeros(1, np.int32), stops[:-1]]), stops
     end, regret = lax.scan(play_until, _Progress(world, state, nothing, nothing, blank), spans)
 
-    once = {name: world.arms for name in record if name not in per_round}
     total = end.total
     counts = total.nonfinite, total.unconverged, total.alarms
     return Run(regret, total.reward / horizon, *counts, end.record | once)
@@ -174,7 +194,6 @@ def _play_round(
     state: Any,
     round_: Round,
     key: Array,
-    record: Sequence[str],
 ) -> tuple[Any, _Tally, dict[str, Array]]:
     arms = environment.offer(world, round_)
     index, state, info = policy.select(state, arms, None, key)
@@ -191,12 +210,14 @@ def _play_round(
         alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
     )
     told = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
-    detail = {"action": index, "observed_reward": reward, "theta": round_.theta, "arm_features": arms}
+    detail = {
+        "action": index,
+        "observed_reward": reward,
+        "theta": round_.theta,
+        "arm_features": arms,
+    }
     detail |= {name: jnp.asarray(value) for name, value in told.items() if value is not None}
-    if unknown := [name for name in record if name not in detail | told]:
-        known = detail | told
-        raise InputError(*(f"record = {name!r} is not known. {suggest(name, known)}" for name in unknown))
-    return state, tally, {name: detail[name] for name in record if name in detail}
+    return state, tally, detail
 
 
 def _is_sound(info: Info) -> Array:
@@ -218,5 +239,13 @@ def _add(a: _Tally, b: _Tally) -> _Tally:
     return total
 
 
-def _is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+def _layout(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: f"{jnp.result_type(leaf)}{list(jnp.shape(leaf))}", tree)
+
+
+@contextmanager
+def _unless_traced() -> Iterator[None]:
+    """Run the block now, even inside `jit`. Skip it if it needs a value that is being traced."""
+    traced = jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
+    with suppress(*traced), jax.ensure_compile_time_eval():
+        yield

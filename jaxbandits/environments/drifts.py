@@ -139,7 +139,9 @@ class Rotation(Drift):
         if self.path_length is not None:
             _check_chords(self.path_length, dim, radius, horizon)
         elif dim == 1 and self.turns != 0:
-            raise InputError("kind = 'rotation' needs dim ≥ 2. At dim = 1 use 'line' or 'piecewise'")
+            raise InputError(
+                "kind = 'rotation' needs dim ≥ 2. At dim = 1 use 'line' or 'piecewise'"
+            )
 
     def _step(self, space: Space) -> Array:
         if self.path_length is not None:

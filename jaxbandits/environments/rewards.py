@@ -91,7 +91,9 @@ class Poisson(Reward):
         return key
 
     def draw(self, mean: Array, luck: Array) -> Array:
-        return jax.random.poisson(luck, mean.astype(jnp.float32), dtype=jnp.int32).astype(mean.dtype)
+        return jax.random.poisson(luck, mean.astype(jnp.float32), dtype=jnp.int32).astype(
+            mean.dtype
+        )
 
     def bound(self, top_mean: Array, horizon: int) -> Array:
         def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -104,4 +106,8 @@ class Poisson(Reward):
         return bound
 
 
-REWARDS: dict[str, type[Reward]] = {"gaussian": Gaussian, "bernoulli": Bernoulli, "poisson": Poisson}
+REWARDS: dict[str, type[Reward]] = {
+    "gaussian": Gaussian,
+    "bernoulli": Bernoulli,
+    "poisson": Poisson,
+}

@@ -78,7 +78,9 @@ def _best_in_both(x: Array, centre: Array, shape: Array, radius: Array) -> Array
         whiten = whitener((1 - share) * shape, share / radius**2)
         middle = solve(whiten, (1 - share) * pull)
         offset = middle - centre
-        used = (1 - share) * dot(dot(shape, offset), offset) + share * dot(middle, middle) / radius**2
+        used = (1 - share) * dot(dot(shape, offset), offset) + share * dot(
+            middle, middle
+        ) / radius**2
         return middle + jnp.sqrt(jnp.maximum(1 - used, 0)) * dot(whiten.T, unit(dot(whiten, x)))
 
     def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:

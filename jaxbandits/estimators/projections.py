@@ -33,12 +33,12 @@ class Projection(Pytree):
             jacobian = matmul(whiten, self.likelihood.hessian(theta))
             return matmul(jacobian.T, jacobian)
 
-        return self._if_outside(lambda: self._minimise(objective, gauss_newton))
+        return self._minimise(objective, gauss_newton)
 
     def in_local_norm(self) -> Solution[Array]:
         """Equation (14): minimise |g(θ) - b|_{H(θ)⁻¹}."""
         objective, gauss_newton = self.likelihood.local_distance, self.likelihood.hessian
-        return self._if_outside(lambda: self._minimise(objective, gauss_newton))
+        return self._minimise(objective, gauss_newton)
 
     def with_slack(self, whiten: Array, slack: Array) -> Solution[Array]:
         """Lines 3 and 4 of Algorithm 3 as one problem: minimise |g(θ) + Au - b|_{V⁻²} over
@@ -58,8 +58,7 @@ class Projection(Pytree):
             theta, u = jnp.split(point, 2)
             return jnp.concatenate([self._into_ball(theta), into_ball(u, 1.0)])
 
-        def minimise() -> Solution[Array]:
-            nearest = self._into_ball(self.estimate)
+        def minimise(nearest: Array, _: Array) -> Solution[Array]:
             start, slopes = jnp.concatenate([nearest, jnp.zeros_like(nearest)]), jacobian(nearest)
             found = projected_gradient(
                 objective, project, start, matmul(slopes, slopes.T), self.budget, self._outside()
@@ -71,16 +70,22 @@ class Projection(Pytree):
     def _minimise(
         self, objective: Objective, gauss_newton: Callable[[Array], Array]
     ) -> Solution[Array]:
-        nearest = self._into_ball(self.estimate)
-        is_better = objective(self.previous)[0] < objective(nearest)[0]
-        start = jnp.where(is_better, self.previous, nearest)
-        return projected_gradient(
-            objective, self._into_ball, start, gauss_newton(start), self.budget, self._outside()
-        )
+        def minimise(nearest: Array, previous: Array) -> Solution[Array]:
+            start = jnp.where(objective(previous)[0] < objective(nearest)[0], previous, nearest)
+            return projected_gradient(
+                objective, self._into_ball, start, gauss_newton(start), self.budget, self._outside()
+            )
 
-    def _if_outside(self, minimise: Callable[[], Solution[Array]]) -> Solution[Array]:
-        unmoved = Solution(self.estimate, jnp.zeros((), self.estimate.dtype))
-        return only_if(self._outside(), minimise, unmoved)
+        return self._if_outside(minimise)
+
+    def _if_outside(self, minimise: Callable[[Array, Array], Solution[Array]]) -> Solution[Array]:
+        """`minimise` takes the point of the ball nearest to θ̂, and the last θ̃."""
+        return only_if(
+            self._outside(),
+            lambda points: minimise(self._into_ball(points[0]), points[1]),
+            (self.estimate, self.previous),
+            otherwise=Solution(self.estimate, jnp.zeros((), self.estimate.dtype)),
+        )
 
     def _outside(self) -> Array:
         return norm(self.estimate) > self.likelihood.problem.radius

@@ -14,6 +14,8 @@ _NORMAL_FLOAT = 1 << _TICKET_BITS
 def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, Array]:
     """The index of the highest available score, and that score. Ties are broken uniformly.
 
+    The score is NaN if that of any available arm is.
+
     Args:
         scores: (arms,)
         available: (arms,) booleans, or None if all arms are.
@@ -28,8 +30,11 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
     if available is not None:
         beaten |= ~available
     index_mask = (1 << (len(scores) - 1).bit_length()) - 1
-    winner = jnp.where(beaten, jnp.inf, _tickets(key, len(scores), index_mask)).min()
-    return lax.bitcast_convert_type(winner, jnp.int32) & index_mask, top
+    tickets = _tickets(key, len(scores), index_mask)
+    # The vectorised `max` skips NaN, so a NaN score shows itself by winning with a negative ticket.
+    winner = jnp.where(beaten, jnp.inf, jnp.where(jnp.isnan(scores), -tickets, tickets)).min()
+    index = lax.bitcast_convert_type(winner, jnp.int32) & index_mask
+    return index, jnp.where(winner < 0, jnp.nan, top)
 
 
 def _tickets(key: Array, count: int, index_mask: int) -> Array:

@@ -74,13 +74,15 @@ def weighted_gram(rows: Array, weights: Array) -> Array:
 def cholesky(moment: Array, ridge: Scalar) -> Array:
     """The lower triangular C with CC' = `moment` + `ridge` I, for a semidefinite `moment`."""
     if len(moment) > UNROLL_LIMIT:
-        factor: Array = jnp.linalg.cholesky(moment + ridge * jnp.eye(len(moment), dtype=moment.dtype))
+        factor: Array = jnp.linalg.cholesky(
+            moment + ridge * jnp.eye(len(moment), dtype=moment.dtype)
+        )
         return factor
     return _lower(_cholesky_entries(moment, ridge))
 
 
 def whitener(moment: Array, ridge: Scalar) -> Array:
-    """The inverse W of `cholesky`. With V = `moment` + `ridge` I: V⁻¹ = W'W and |x|_{V⁻¹} = |Wx|."""
+    """The inverse W of `cholesky`. For V = `moment` + `ridge` I, V⁻¹ = W'W: |x|_{V⁻¹} = |Wx|."""
     dim = len(moment)
     if dim > UNROLL_LIMIT:
         identity = jnp.eye(dim, dtype=moment.dtype)

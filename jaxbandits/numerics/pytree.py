@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from typing import Any, Self, TypeAlias, TypeVar, dataclass_transform
 
 import jax
@@ -26,15 +27,15 @@ class Pytree(abc.ABC):  # noqa: B024 (subclasses declare the abstract methods)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        fields = dataclasses.fields(dataclasses.dataclass(frozen=True)(cls))
-        fixed = [field.name for field in fields if field.metadata.get("static")]
-        traced = [field.name for field in fields if field.name not in fixed]
+        dataclasses.dataclass(frozen=True)(cls)
 
         def flatten(self: Pytree) -> tuple[list[Any], tuple[Any, ...]]:
+            fixed, traced = _field_names(cls)
             children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
             return children, tuple(getattr(self, name) for name in fixed)
 
         def unflatten(statics: tuple[Any, ...], children: Any) -> Pytree:
+            fixed, traced = _field_names(cls)
             self = object.__new__(cls)  # JAX passes placeholders, which no check should see
             vars(self).update(zip(fixed + traced, (*statics, *children), strict=True))
             return self
@@ -47,6 +48,14 @@ class Pytree(abc.ABC):  # noqa: B024 (subclasses declare the abstract methods)
         return dataclasses.replace(self, **changes)
 
 
+@functools.cache
+def _field_names(cls: Any) -> tuple[list[str], list[str]]:
+    """Static and traced. Looked up late: a class sent to a worker gets its fields after birth."""
+    fields = dataclasses.fields(cls)
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    return fixed, [field.name for field in fields if field.name not in fixed]
+
+
 def where(condition: Array, yes: T, no: T) -> T:
     """`jnp.where` on two pytrees."""
     chosen: T = jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
@@ -56,7 +65,9 @@ def where(condition: Array, yes: T, no: T) -> T:
 def take(stacked: T, index: Array | int) -> T:
     """One entry of the leading axis of every leaf."""
     entry: T = jax.tree.map(
-        lambda leaf: jax.lax.dynamic_index_in_dim(leaf, index, 0, False, allow_negative_indices=False),
+        lambda leaf: jax.lax.dynamic_index_in_dim(
+            leaf, index, 0, False, allow_negative_indices=False
+        ),
         stacked,
     )
     return entry

@@ -129,6 +129,12 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def is_whole(declared: Setting | None) -> bool:
+    return (
+        declared is not None and isinstance(declared.domain, Interval) and declared.domain.integer
+    )
+
+
 def internal(*, default: Any = dataclasses.MISSING, static: bool = False) -> Any:
     """Declare a field that users do not set by name."""
     return dataclasses.field(default=default, metadata={"static": static, "setting": None})

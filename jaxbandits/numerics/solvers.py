@@ -14,6 +14,7 @@ from jaxbandits.numerics.linalg import dot, norm
 from jaxbandits.numerics.pytree import Pytree, Scalar, where
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 Objective = Callable[[Array], tuple[Array, Array]]
 """A point's value and gradient."""
@@ -30,11 +31,15 @@ class Solution(Pytree, Generic[T]):
     """An estimate of the error that is left, in the units of the tolerance."""
 
 
-def only_if(needed: Array, compute: Callable[[], T], otherwise: T) -> T:
-    """`compute() if needed else otherwise`, at no cost when no run of a batch needs it."""
-    return lax.while_loop(
-        lambda carry: carry[0], lambda carry: (~carry[0], compute()), (needed, otherwise)
-    )[1]
+def only_if(needed: Array, compute: Callable[[U], T], operand: U, otherwise: T) -> T:
+    """`compute(operand) if needed else otherwise`, at no cost when no run of a batch needs it."""
+
+    def once(carry: tuple[Array, T]) -> tuple[Array, T]:
+        # Tied to the loop's own state, or XLA would hoist the work out and always do it.
+        pending, tied = lax.optimization_barrier((carry[0], operand))
+        return ~pending, compute(tied)
+
+    return lax.while_loop(lambda carry: carry[0], once, (needed, otherwise))[1]
 
 
 def iterate(
@@ -83,15 +88,17 @@ def projected_gradient(
     curvature just met (Barzilai and Borwein), which keeps ill-conditioned problems quick.
     The residual is how far the longest step so far would move the answer.
     """
-    rounding = jnp.sqrt(jnp.finfo(start.dtype).eps)
+    eps = jnp.finfo(start.dtype).eps
 
     def advance(now: _Descent) -> Solution[_Descent]:
         point = project(now.point - now.step * now.gradient)
         value, gradient = objective(point)
         move = point - now.point
-        # Near the minimum, values differ by rounding alone, but gradients still show a descent.
-        downhill = dot(gradient + now.gradient, move) <= 0
-        descends = (value < now.value) | (downhill & (value <= now.value * (1 + rounding)))
+        # Near the minimum, values differ by rounding alone, so the gradients judge instead. They
+        # allow for the point's own rounding, which on the boundary is up or down a steep slope.
+        level = value <= now.value * (1 + jnp.sqrt(eps))
+        downhill = dot(gradient + now.gradient, move) <= 8 * eps * norm(gradient) * norm(point)
+        descends = (value < now.value) | (level & downhill)
         curvature = dot(gradient - now.gradient, move)
         step = jnp.where(curvature > 0, dot(move, move) / curvature, 2 * now.step)
         taken = _Descent(point, value, gradient, step, jnp.maximum(step, now.longest_step))

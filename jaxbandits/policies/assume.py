@@ -9,7 +9,7 @@ from jax import Array
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, Setting, internal
-from jaxbandits.policies.base import Info, Policy, Wrapper
+from jaxbandits.policies.base import Info, Wrapper
 from jaxbandits.theory.problem import Problem
 
 CONSTANTS = {
@@ -33,9 +33,9 @@ class Assuming(Wrapper[Any]):
     values: dict[str, Scalar] = internal()
     factors: dict[str, Scalar] = internal()
 
-    @classmethod
-    def around(cls, base: Policy[Any], assume: Mapping[str, Any]) -> Self:
-        """From a table whose entries are a value, or `{"times": factor}`."""
+    @staticmethod
+    def parse_table(assume: Any) -> tuple[dict[str, Scalar], dict[str, Scalar]]:
+        """The values and factors of a table whose entries are a value or `{"times": factor}`."""
         if not isinstance(assume, Mapping):
             raise InputError(f"assume = {assume!r} must be a table such as {{ path_length = 10 }}")
         mistakes, values, factors = Mistakes(), {}, {}
@@ -48,7 +48,7 @@ class Assuming(Wrapper[Any]):
                 else:
                     values[name] = Setting(name, CONSTANTS[name]).parse(told)
         mistakes.raise_any()
-        return cls(base, values, factors)
+        return values, factors
 
     def told(self, problem: Problem) -> Problem:
         """The problem as `base` sees it."""

@@ -82,7 +82,9 @@ class Generalized(Discounted[GeneralizedState]):
             tuning=self.tuning(problem),
             moments=moments,
             squared_gram=moments.gram if self.keeps_squared_gram else None,
-            history=ByArm.empty(problem) if problem.fixed_arms else ByRound.empty(problem, capacity),
+            history=ByArm.empty(problem)
+            if problem.fixed_arms
+            else ByRound.empty(problem, capacity),
             fit=Fit.empty(problem),
             projected=problem.zeros(problem.dim),
         )
@@ -230,7 +232,9 @@ class SCBPWWeightUCB(Generalized):
         rho = self.exploration * radii.piecewise(state.problem, state.tuning, state.moments.count)
         plausible, budget = ConfidenceSet(likelihood, rho), self._budget(state, self.search_steps)
         best = jax.vmap(lambda x: plausible.most_optimistic(x, state.projected, budget))(arms)
-        return Solution(jax.vmap(dot)(arms, best.value), best.residual.max())
+        return Solution(
+            jax.vmap(dot)(arms, best.value), jnp.nan_to_num(best.residual, nan=jnp.inf).max()
+        )
 
     def select(
         self, state: GeneralizedState, arms: Array, available: Array | None, key: Array

@@ -126,4 +126,6 @@ class SWUCB(Optimistic[SlidingState]):
         return self.replace(capacity=grown(self.capacity, self._length(problem), lifetime))
 
     def _length(self, problem: Problem) -> Array:
-        return jnp.asarray(tuning.period(problem) if self.window is None else self.window, jnp.int32)
+        return jnp.asarray(
+            tuning.period(problem) if self.window is None else self.window, jnp.int32
+        )

@@ -54,11 +54,11 @@ class MasterState(Pytree):
 class Master(Wrapper[MasterState]):
     """MASTER (Wei and Luo 2021), which needs no knowledge of the drift.
 
-    Time is cut into blocks of 2^n rounds, n = `first_scale`, then n + 1, and so on. In a block, each
-    aligned interval of 2^j rounds gets a fresh instance of `base` with probability 2^((j - n)/2).
-    The shortest instance that covers a round acts and learns. With ĝ its top score, all starts again
-    (1) if an instance ends whose interval paid 9ρ̂(2^j) more, on average, than the block's least ĝ,
-    or (2) if the block's mean of ĝ - r over its t rounds reaches 3ρ̂(t).
+    Time is cut into blocks of 2^n rounds, n = `first_scale`, then n + 1, and so on. In a block,
+    each aligned interval of 2^j rounds gets a fresh `base` with probability 2^((j - n)/2). The
+    shortest instance that covers a round acts and learns. With ĝ its top score, all starts again
+    (1) if an instance ends whose interval paid 9ρ̂(2^j) more, on average, than the block's least
+    ĝ, or (2) if the block's mean of ĝ - r over its t rounds reaches 3ρ̂(t).
     """
 
     first_scale: int = setting(whole(0, 30), default=13, static=True)
@@ -91,7 +91,9 @@ class Master(Wrapper[MasterState]):
         acting = where(state.started[order], take(state.instances, order), fresh)
         index, acting, info = self.base.select(acting, arms, available, select_key)
         if info.score is None:
-            raise InputError(f"MASTER needs a score, but {type(self.base).__name__}'s Info has none")
+            raise InputError(
+                f"MASTER needs a score, but {type(self.base).__name__}'s Info has none"
+            )
         reach = problem.arm_norm * problem.radius
         score = jnp.clip(info.score, problem.link.mean(-reach), problem.link.mean(reach))
         state = state.replace(acting=acting, score=score.astype(problem.dtype))

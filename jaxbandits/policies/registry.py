@@ -16,30 +16,28 @@ class Algorithm:
     policy: Policy[Any]
     title: str
     """Its name in the paper."""
-    stationary: bool = False
-    """Whether γ = 1 is part of its definition, and so not a setting."""
 
 
-_OFUL = LBWeightUCB(forgetting=0.0)
-_GLM_UCB = GLBWeightUCB(forgetting=0.0, defaults=tuning.linear)
-_LOG_UCB1 = SCBWeightUCB(forgetting=0.0)
+_OFUL = LBWeightUCB(stationary=True)
+_GLM_UCB = GLBWeightUCB(stationary=True, defaults=tuning.linear)
+_LOG_UCB1 = SCBWeightUCB(stationary=True)
 
 ALGORITHMS = {
     "lb-weight-ucb": Algorithm(LBWeightUCB(), "LB-WeightUCB"),
-    "oful": Algorithm(_OFUL, "OFUL", stationary=True),
+    "oful": Algorithm(_OFUL, "OFUL"),
     "d-lin-ucb": Algorithm(DLinUCB(), "D-LinUCB"),
     "sw-ucb": Algorithm(SWUCB(), "SW-UCB"),
-    "restart-ucb": Algorithm(Restart(_OFUL), "RestartUCB", stationary=True),
-    "master-oful": Algorithm(Master(_OFUL), "MASTER+OFUL", stationary=True),
+    "restart-ucb": Algorithm(Restart(_OFUL), "RestartUCB"),
+    "master-oful": Algorithm(Master(_OFUL), "MASTER+OFUL"),
     "glb-weight-ucb": Algorithm(GLBWeightUCB(), "GLB-WeightUCB"),
-    "glm-ucb": Algorithm(_GLM_UCB, "GLM-UCB", stationary=True),
+    "glm-ucb": Algorithm(_GLM_UCB, "GLM-UCB"),
     "bvd-glm-ucb": Algorithm(BVDGLMUCB(), "BVD-GLM-UCB"),
-    "glb-restart-ucb": Algorithm(Restart(_GLM_UCB), "GLB-RestartUCB", stationary=True),
-    "master-glm-ucb": Algorithm(Master(_GLM_UCB), "MASTER+GLM-UCB", stationary=True),
+    "glb-restart-ucb": Algorithm(Restart(_GLM_UCB), "GLB-RestartUCB"),
+    "master-glm-ucb": Algorithm(Master(_GLM_UCB), "MASTER+GLM-UCB"),
     "scb-weight-ucb": Algorithm(SCBWeightUCB(), "SCB-WeightUCB"),
-    "log-ucb1": Algorithm(_LOG_UCB1, "LogUCB1", stationary=True),
-    "scb-restart-ucb": Algorithm(Restart(_LOG_UCB1), "SCB-RestartUCB", stationary=True),
-    "master-log-ucb1": Algorithm(Master(_LOG_UCB1), "MASTER+LogUCB1", stationary=True),
+    "log-ucb1": Algorithm(_LOG_UCB1, "LogUCB1"),
+    "scb-restart-ucb": Algorithm(Restart(_LOG_UCB1), "SCB-RestartUCB"),
+    "master-log-ucb1": Algorithm(Master(_LOG_UCB1), "MASTER+LogUCB1"),
     "scb-pw-weight-ucb": Algorithm(SCBPWWeightUCB(), "SCB-PW-WeightUCB"),
 }
 

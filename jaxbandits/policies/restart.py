@@ -63,4 +63,6 @@ class Restart(Wrapper[RestartState]):
         return self.base.init(problem, jax.random.fold_in(key, rounds))
 
     def _period(self, problem: Problem) -> Array:
-        return jnp.asarray(tuning.period(problem) if self.period is None else self.period, jnp.int32)
+        return jnp.asarray(
+            tuning.period(problem) if self.period is None else self.period, jnp.int32
+        )

@@ -6,7 +6,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.numerics.pytree import Scalar
-from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, Interval, internal, setting
+from jaxbandits.numerics.settings import (
+    NON_NEGATIVE,
+    POSITIVE,
+    Interval,
+    Setting,
+    internal,
+    setting,
+)
 from jaxbandits.policies.base import Policy, State
 from jaxbandits.theory import tuning
 from jaxbandits.theory.problem import Problem
@@ -25,10 +32,7 @@ class Optimistic(Policy[State]):
     defaults: Callable[[Problem], Tuning] = internal(default=tuning.linear, static=True)
 
     def tuning(self, problem: Problem) -> Tuning:
-        given = {name: getattr(self, name, None) for name in ("forgetting", "ridge", "delta")}
-        return self.defaults(problem).replace(
-            **{name: jnp.asarray(v, problem.dtype) for name, v in given.items() if v is not None}
-        )
+        return _overridden(self.defaults(problem), ridge=self.ridge, delta=self.delta)
 
     def derived(self, problem: Problem) -> dict[str, Array]:
         tuned = self.tuning(problem)
@@ -43,11 +47,31 @@ class Discounted(Optimistic[State]):
         Interval(0, 1, "(]"), default=None, key="gamma", encode=lambda gamma: 1 - gamma
     )
     """1 - γ. Users set `gamma`."""
+    stationary: bool = internal(default=False, static=True)
+    """Whether γ = 1 is part of the algorithm's definition, and so not a setting."""
+
+    def tuning(self, problem: Problem) -> Tuning:
+        forgetting = 0.0 if self.stationary else self.forgetting
+        return _overridden(super().tuning(problem), forgetting=forgetting)
+
+    def settings(self) -> dict[str, Setting]:
+        settings = super().settings()
+        if self.stationary:
+            del settings["gamma"]
+        return settings
 
     def derived(self, problem: Problem) -> dict[str, Array]:
         gammas = {"gamma": 1 - self.tuning(problem).forgetting}
-        gammas["theorem_gamma"] = 1 - self.defaults(problem).forgetting
+        if not self.stationary:
+            gammas["theorem_gamma"] = 1 - self.defaults(problem).forgetting
         return gammas | super().derived(problem)
 
     def memory(self, problem: Problem) -> Array:
         return 1 / jnp.maximum(self.tuning(problem).forgetting, 1 / problem.horizon)
+
+
+def _overridden(tuned: Tuning, **given: Scalar | None) -> Tuning:
+    dtype = tuned.ridge.dtype
+    return tuned.replace(
+        **{name: jnp.asarray(value, dtype) for name, value in given.items() if value is not None}
+    )

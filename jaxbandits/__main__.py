@@ -1,0 +1,3 @@
+from jaxbandits.cli import main
+
+main()

@@ -1,0 +1,214 @@
+"""The commands. Each imports what it needs, so that `--help` does not wait for JAX."""
+
+import os
+import platform
+import re
+import sys
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxbandits.errors import InputError, suggest
+from jaxbandits.experiments import presets
+from jaxbandits.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Directory = Annotated[
+    Path, typer.Argument(metavar="DIR", help="The output folder of a finished run.")
+]
+Workers = Annotated[
+    int | None, typer.Option(help="Local threads. Default: one for each core or GPU.")
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Discard the results that the folder holds.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"jaxbandits {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Simulate non-stationary linear, generalized linear and self-concordant bandits."""
+
+
+@app.command()
+def reproduce(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The output folder.")] = Path(
+        "out/paper"
+    ),
+    trials: Annotated[int, typer.Option(help="The paper has 20.")] = 20,
+    workers: Workers = None,
+    replace: Replace = False,
+) -> None:
+    """Redraw the paper's figures, and test the claims of its section 7."""
+    from jaxbandits.cli import text
+    from jaxbandits.experiments.reproduce import reproduce
+
+    _keep_compilations()
+    with ExitStack() as stack:
+        outcome = reproduce(out, trials, _executor(stack, workers, None), replace)
+    text.show_reproduction(outcome)
+    text.note(f"Figures and tables are in {out}")
+
+
+@app.command()
+def run(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="An experiment file, or a preset's name.")
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder.")] = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")
+    ] = None,
+    shard: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N", help="Compute only the I-th of N shares. A plain run gathers them."
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would cost.")
+    ] = False,
+    replace: Replace = False,
+) -> None:
+    """Run an experiment. The same command resumes it, or extends it by trials or policies."""
+    from jaxbandits.cli import text
+    from jaxbandits.engine import budget, devices
+    from jaxbandits.engine.job import Job
+    from jaxbandits.experiments import reading
+    from jaxbandits.results.folder import FIGURES, Folder
+
+    share = None if shard is None else _share(shard, replace)
+    if out is None and not dry_run:
+        raise InputError("--out is required: the folder for the results")
+    _keep_compilations()
+    experiment = reading.from_file(file)
+    if out is not None:
+        Folder(out).check(experiment.description, replace)
+    with ExitStack() as stack:
+        job = Job(experiment, _executor(stack, workers, scheduler), out)
+        if dry_run or out is None:
+            print(
+                budget.estimate(
+                    experiment, job.grids, job.tasks(), workers or devices.default_workers()
+                )
+            )
+        elif share is not None:
+            job.run_shard(Folder(out), *share)
+            text.note(f"Shard {shard} is stored. When all are, run without --shard to gather them")
+        else:
+            result = job.run_into(Folder(out), replace)
+            text.show_result(result)
+            result.plot().save(out / FIGURES)
+            text.note(f"Results and figures are in {out}")
+
+
+@app.command()
+def plot(directory: Directory) -> None:
+    """Draw the figures that suit what was swept."""
+    from jaxbandits.results.folder import FIGURES
+    from jaxbandits.results.result import load
+
+    print(*load(directory).plot().save(directory / FIGURES), sep="\n")
+
+
+@app.command("list")
+def list_() -> None:
+    """List the policies, the parts of an environment, and the presets."""
+    from jaxbandits.cli import catalogue
+
+    catalogue.show()
+
+
+@app.command()
+def init(
+    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The file to write.")] = Path(
+        "experiment.toml"
+    ),
+    preset: Annotated[str, typer.Option(metavar="NAME", help="The preset to copy.")] = "starter",
+) -> None:
+    """Write an experiment file to start from."""
+    if preset not in presets.files():
+        raise InputError(f"--preset {preset} is not known. {suggest(preset, presets.files())}")
+    if file.exists():
+        raise InputError(f"{file} exists already; name another file")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(presets.files()[preset].read_bytes())
+    print(f"Wrote {file}. Next: jaxbandits run {file} --out out/{file.stem}")
+
+
+def main() -> None:
+    """Exits with 2 for bad input, 1 if the system fails us, and 130 on Ctrl-C."""
+    try:
+        app(prog_name="jaxbandits")
+    except InputError as error:
+        print(*(f"error: {line}" for line in str(error).splitlines()), sep="\n", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        _abandon(1, f"error: {error}")
+    except SystemExit as exit_:
+        if exit_.code == 130:
+            _abandon(130, "Interrupted")
+        raise
+
+
+def _abandon(status: int, message: str) -> None:
+    """Leave at once. A normal exit would wait for the chunks that are running."""
+    sys.stdout.flush()
+    print(
+        f"{message}. Finished chunks are kept, and the same command carries on",
+        file=sys.stderr,
+        flush=True,
+    )
+    os._exit(status)
+
+
+def _share(shard: str, replace: bool) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard {shard} must be I/N with I from 1 to N, such as 1/4")
+    if replace:
+        raise InputError(
+            "--replace does not go with --shard: each shard would discard the others' work"
+        )
+    return int(match[1]), int(match[2])
+
+
+def _executor(stack: ExitStack, workers: int | None, scheduler: str | None) -> Executor:
+    from jaxbandits.engine.execute import dask_cluster
+    from jaxbandits.experiments.simulate import chosen_executor
+
+    cluster = None if scheduler is None else stack.enter_context(dask_cluster(scheduler))
+    return stack.enter_context(chosen_executor(workers, cluster))
+
+
+def _keep_compilations() -> None:
+    """Small jobs are all compile time, so use JAX's persistent cache, unless it is set up."""
+    import jax
+
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    # By host, since a cluster's nodes may share a home but not a processor.
+    cache = Path(
+        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxbandits", platform.node()
+    )
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return
+    jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

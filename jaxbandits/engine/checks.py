@@ -1,0 +1,92 @@
+"""The checks that every policy must pass, a user's own too."""
+
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.engine.run import first_round, pose, trial_key
+from jaxbandits.environments.arms import Sphere
+from jaxbandits.environments.drifts import Rotation
+from jaxbandits.environments.rewards import Bernoulli
+from jaxbandits.environments.synthetic import Environment
+from jaxbandits.numerics.pytree import cast
+from jaxbandits.policies.base import Policy
+from jaxbandits.policies.master import Master
+from jaxbandits.policies.restart import Restart
+
+_ROUNDS, _ARMS = 6, 5
+
+
+def check_policy(policy: Policy[Any], environment: Environment | None = None) -> None:
+    """Raise `AssertionError` or `InputError`, naming the fault, unless `policy` keeps its contract.
+
+    - Its state keeps its structure, shapes and dtypes, in float32 and in float64, alone and under
+      each wrapper that accepts it.
+    - Its settings can be traced, so that a grid over them is one compilation.
+    - A compiled batch of runs gives what plain calls give, one run after another.
+    - It plays only arms that are available.
+
+    The default environment has Bernoulli rewards and five fixed arms at d = 2.
+    """
+    environment = environment or Environment(Bernoulli(), Sphere(_ARMS), Rotation())
+    for dtype in ("float32", "float64"):
+        with jax.enable_x64(dtype == "float64"):
+            _check_shapes(*cast((environment, policy), dtype))
+    with jax.enable_x64(True):
+        _check_values(*cast((environment, policy), "float64"))
+
+
+def _check_shapes(environment: Environment, policy: Policy[Any]) -> None:
+    key = trial_key(0, 0)
+    problem = jax.eval_shape(lambda: pose(environment, key, 100))
+    try:
+        _, detail = jax.eval_shape(first_round, environment, policy, problem, key)
+    except jax.errors.JAXTypeError as error:
+        raise AssertionError(
+            "the policy needs a concrete value where it gets a traced one. Use jnp.where rather "
+            "than `if`, and declare a setting that decides a shape with jaxbandits.static()"
+        ) from error
+    wrapped = [Restart(policy), *([Master(policy, first_scale=1)] if "score" in detail else [])]
+    for wrapper in wrapped:
+        jax.eval_shape(first_round, environment, wrapper, problem, key)
+
+
+def _check_values(environment: Environment, policy: Policy[Any]) -> None:
+    rng, count = np.random.default_rng(0), environment.arms.count
+    problem, world = pose(environment, trial_key(0, 0), 100), environment.init(trial_key(0, 0), 100)
+    _, rounds = environment.prepare(world, jnp.arange(_ROUNDS), jnp.int32(1))
+    arms = jax.vmap(lambda round_: environment.offer(world, round_))(rounds)
+    rewards = rng.integers(0, 2, (2, _ROUNDS)).astype(float)
+    masks = rng.permuted(np.tile(np.arange(count) < (count + 1) // 2, (2, _ROUNDS, 1)), axis=-1)
+    keys = jax.random.split(trial_key(0, 1), (2, _ROUNDS))
+
+    def step(policy: Policy[Any], state: Any, inputs: Any) -> tuple[Any, tuple[Array, Any]]:
+        offered, available, reward, key = inputs
+        index, state, info = policy.select(state, offered, available, key)
+        return policy.update(state, index, offered[index], jnp.asarray(reward)), (index, info.score)
+
+    def scanned(policy: Policy[Any], *inputs: Any) -> Any:
+        state = policy.init(problem, inputs[-1][0])
+        return jax.lax.scan(lambda *args: step(policy, *args), state, (arms, *inputs))[1]
+
+    pair = jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), policy)
+    batched = jax.jit(jax.vmap(scanned))(pair, masks, rewards, keys)
+    allowed = np.take_along_axis(masks, np.asarray(batched[0])[..., None], axis=-1)
+    assert allowed.all(), "the policy played an arm that was not available"
+
+    for run in range(2):
+        state = policy.init(problem, keys[run, 0])
+        for t in range(_ROUNDS):
+            inputs = arms[t], jnp.asarray(masks[run, t]), rewards[run, t], keys[run, t]
+            with jax.disable_jit():
+                state, plain = step(policy, state, inputs)
+            chex.assert_trees_all_close(
+                jax.tree.map(lambda leaf, at=(run, t): leaf[at], batched),
+                plain,
+                atol=1e-4,
+                custom_message="a compiled batch differs from plain calls: is the policy pure?",
+            )

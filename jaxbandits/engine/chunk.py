@@ -1,0 +1,135 @@
+"""A chunk: the batch that one worker computes at once, and that is stored as one part."""
+
+import dataclasses
+import functools
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits.engine import batch, devices, fingerprint
+from jaxbandits.environments.synthetic import Environment
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.pytree import cast
+from jaxbandits.policies.base import Policy
+from jaxbandits.results.parts import RECORD, SETTING, Part
+
+T = TypeVar("T")
+
+_CONSTANTS = ("path_length", "changes", "noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
+_OUTCOMES = ("regret", "reward", "nonfinite", "unconverged", "alarms")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    environments: Sequence[Environment]
+    trials: range
+    policies: Sequence[Policy[Any]]
+    shape: tuple[int, int, int]
+    """The three are padded to this, so that a ragged last chunk shares the others' program."""
+    horizon: int
+    seed: int
+    dtype: str
+    checkpoints: int
+    record: tuple[str, ...]
+    product: str = dataclasses.field(default_factory=fingerprint.product)
+
+    @property
+    def rounds(self) -> int:
+        return len(self.environments) * len(self.trials) * len(self.policies) * self.horizon
+
+
+def compute(chunk: Chunk) -> Part:
+    """Run a chunk, in any thread of any process. Arrays are on (config, trial, ...)."""
+    if chunk.product != fingerprint.product():
+        raise InputError(
+            f"a worker has {fingerprint.product()}, but the run was started with {chunk.product}. "
+            "Install the same versions everywhere"
+        )
+    device = devices.for_this_thread()
+    # These contexts are local to a thread. "highest" keeps GPUs from multiplying in TF32.
+    with jax.default_device(device), jax.default_matmul_precision("highest"):
+        settings, function, arguments = prepare(chunk)
+        with jax.enable_x64(chunk.dtype == "float64"):
+            arguments = jax.device_put(cast(arguments, chunk.dtype), device)
+            program, compile_seconds = _compiled(function, arguments, device)
+            start = time.perf_counter()
+            run = jax.device_get(program(*arguments))
+            run_seconds = time.perf_counter() - start
+
+    arrays = {name: getattr(run, name) for name in _OUTCOMES}
+    arrays |= {RECORD + name: values for name, values in run.record.items()}
+    arrays |= {
+        SETTING + name: np.broadcast_to(values, chunk.shape) for name, values in settings.items()
+    }
+    arrays = {name: _by_config(chunk, values) for name, values in arrays.items()}
+    return Part(arrays, device.device_kind, compile_seconds, run_seconds)
+
+
+def prepare(chunk: Chunk) -> tuple[dict[str, Any], functools.partial[Any], tuple[Any, ...]]:
+    """The settings in force in each run, the function to compile, and its arguments."""
+    environments = _padded(chunk.environments, chunk.shape[0])
+    trials = _padded(chunk.trials, chunk.shape[1])
+    policies = _padded(chunk.policies, chunk.shape[2])
+    problems = batch.survey(environments, chunk.seed, trials, chunk.horizon)
+    with jax.enable_x64(True):
+        grid, constants = batch.spread(policies, problems)
+        settings = {name: getattr(constants, name) for name in _CONSTANTS}
+        settings |= jax.device_get(grid.derived(constants))
+        sized = jax.tree.structure(grid.sized(constants, chunk.horizon))
+
+    environment, environment_axes = batch.stack(environments)
+    policy, policy_axes = batch.stack(policies)
+    function = functools.partial(
+        batch.play_batch,
+        axes=(environment_axes, policy_axes),
+        checkpoints=chunk.checkpoints,
+        record=chunk.record,
+    )
+    policy = sized.unflatten(jax.tree.leaves(policy))
+    arguments = environment, policy, problems, np.uint32(chunk.seed), np.asarray(trials, np.int32)
+    return settings, function, arguments
+
+
+@dataclasses.dataclass
+class _Slot:
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+    program: Any = None
+
+
+_slots_lock = threading.Lock()
+
+
+@functools.lru_cache(maxsize=64)
+def _slot(signature: Any) -> _Slot:
+    return _Slot()
+
+
+def _compiled(function: functools.partial[Any], arguments: Any, device: Any) -> tuple[Any, float]:
+    """The program, and the seconds spent on it now. Threads share one compilation."""
+    leaves, definition = jax.tree.flatten(arguments)
+    types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    with _slots_lock:
+        slot = _slot((definition, types, tuple(function.keywords.items()), device))
+    with slot.lock:
+        if slot.program is not None:
+            return slot.program, 0.0
+        start = time.perf_counter()
+        jitted = jax.jit(function, compiler_options=devices.compiler_options(device))
+        slot.program = jitted.lower(*arguments).compile()
+        return slot.program, time.perf_counter() - start
+
+
+def _padded(items: Sequence[T], length: int) -> list[T]:
+    return [*items, *[items[-1]] * (length - len(items))]
+
+
+def _by_config(chunk: Chunk, values: NDArray[Any]) -> NDArray[Any]:
+    """From (environment, trial, setting, ...) with padding to (config, trial, ...) without."""
+    values = values[: len(chunk.environments), : len(chunk.trials), : len(chunk.policies)]
+    values = values.swapaxes(1, 2)
+    return values.reshape(-1, *values.shape[2:])

@@ -1,0 +1,69 @@
+"""The devices of this process, and the chunks that suit them."""
+
+import dataclasses
+import itertools
+import os
+import threading
+from typing import Any
+
+import jax
+import psutil
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """How large a chunk may be. It depends on the kind of device, never on how many there are."""
+
+    working_bytes: int
+    """For the arrays that every round touches."""
+    total_bytes: int
+    """For those and the output."""
+    runs: int
+
+
+def layout() -> Layout:
+    """A CPU is fastest when a round stays in its cache. A GPU is bound by kernel launches, and so
+    wants all the runs that fit."""
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        return Layout(working_bytes=2**20, total_bytes=2**27, runs=1024)
+    share = 1 << (memory() // 4).bit_length() - 1  # rounded, so that equal cards agree
+    return Layout(working_bytes=share, total_bytes=share, runs=2**18)
+
+
+def memory() -> int:
+    """The bytes of one device."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    return int(limit or host_memory())
+
+
+def host_memory() -> int:
+    return int(psutil.virtual_memory().total)
+
+
+def default_workers() -> int:
+    """One for each core that this process may use, or for each accelerator."""
+    local = jax.local_devices()
+    if local[0].platform != "cpu":
+        return len(local)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
+_thread = threading.local()
+_turn = itertools.count()
+
+
+def for_this_thread() -> Any:
+    """Threads take the local devices in turn, and each keeps its own."""
+    if not hasattr(_thread, "device"):
+        local = jax.local_devices()
+        _thread.device = local[next(_turn) % len(local)]
+    return _thread.device
+
+
+def compiler_options(device: Any) -> dict[str, Any]:
+    if device.platform != "cpu":
+        return {}
+    # Each core has a chunk of its own, so splitting an operation between cores only costs.
+    return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}

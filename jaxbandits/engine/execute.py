@@ -1,0 +1,72 @@
+"""Handing tasks to an executor, and taking their parts back."""
+
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+
+from jaxbandits.engine.chunk import compute
+from jaxbandits.engine.plan import Task
+from jaxbandits.errors import InputError
+from jaxbandits.results.parts import Part
+
+_IN_FLIGHT = 4096
+"""Enough to feed a large cluster, and few enough not to swamp its scheduler."""
+
+
+def execute(tasks: Sequence[Task], executor: Executor) -> Generator[tuple[Task, Part], None, None]:
+    """Each task with its part, as they finish. Closing the iterator cancels what has not begun."""
+    waiting = iter(tasks)
+    running: dict[Future[Part], Task] = {}
+    try:
+        while True:
+            for task in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+                running[executor.submit(compute, task.chunk)] = task
+            if not running:
+                return
+            done = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda future: future.exception() is not None):
+                yield running.pop(future), future.result()  # failures last, so no part is lost
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@contextmanager
+def local_threads(workers: int) -> Iterator[Executor]:
+    """Compiled code releases the GIL, so threads fill the cores and share their compilations."""
+    executor = ThreadPoolExecutor(workers, thread_name_prefix="jaxbandits")
+    try:
+        yield executor
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask: install the package with its `dask` extra"
+        ) from None
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: no Dask scheduler answers ({error})") from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def check_executor(executor: object) -> None:
+    if not isinstance(executor, Executor):
+        raise InputError(
+            f"executor = {executor!r} must be a concurrent.futures.Executor. "
+            "For Dask, pass client.get_executor()"
+        )
+    context = getattr(executor, "_mp_context", None)
+    if context is not None and context.get_start_method() == "fork":
+        raise InputError(
+            "executor forks its workers, which deadlocks JAX. Make it with "
+            'mp_context=multiprocessing.get_context("spawn")'
+        )

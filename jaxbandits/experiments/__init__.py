@@ -1,0 +1,1 @@
+"""From what users write (a file, or the same keys in Python) to a result."""

@@ -1,0 +1,216 @@
+"""The `[environment]` table, made into environments."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.engine import fingerprint
+from jaxbandits.engine.experiment import Scenario
+from jaxbandits.engine.run import MAX_HORIZON
+from jaxbandits.environments.arms import ARMS, MAX_ARMS, GivenArms
+from jaxbandits.environments.drifts import DRIFTS, Drift, GivenPath
+from jaxbandits.environments.rewards import REWARDS
+from jaxbandits.environments.synthetic import Environment
+from jaxbandits.errors import InputError, Mistakes, suggest
+from jaxbandits.experiments import sweep
+from jaxbandits.experiments.imports import import_subclass, is_importable_name
+from jaxbandits.experiments.matrices import as_matrix, read_matrix
+from jaxbandits.experiments.schema import Follow
+from jaxbandits.numerics.links import LINKS
+from jaxbandits.numerics.settings import Choice, Setting, is_whole, settings_of, whole
+
+_KEYS = ("reward", "link", "noise", "dim", "radius", "arms", "drift")
+_DEFAULT_KINDS = {"arms": "sphere", "drift": "rotation"}
+_HORIZON = Setting("horizon", whole(1, MAX_HORIZON))
+
+
+def make_environment(**settings: Any) -> Environment:
+    """One environment, from the keys of the `[environment]` table. Values may be traced, but not
+    swept. The defaults are the paper's linear experiment."""
+    return _build(_with_parts(settings, Path()))
+
+
+class EnvironmentTable:
+    """The table and the horizon, with their sweep checked but not yet spelt out."""
+
+    def __init__(self, given: Any, horizon: Any, folder: Path) -> None:
+        if isinstance(given, Environment):
+            parts = {"arms": {"kind": given.arms}, "drift": {"kind": given.drift}}
+            given = {"reward": given.reward, "dim": given.dim, "radius": given.radius} | parts
+        if not isinstance(given, Mapping):
+            raise InputError(f"environment = {given!r} must be a table")
+        mistakes, self.table = Mistakes(), {}
+        with mistakes.collect("environment."):
+            self.table = _with_parts(given, folder)
+        mistakes.raise_any()
+        path = self.table["drift"].get("path")
+        self.horizon = len(path) if horizon is None and isinstance(path, np.ndarray) else horizon
+        self.sweep = sweep.Sweep(
+            {"horizon": self.horizon, "environment": self.table}, self._is_integer
+        )
+
+    @property
+    def swept(self) -> list[str]:
+        return [_column(path) for path in self.sweep.swept]
+
+    def scenarios(self) -> list[Scenario]:
+        mistakes, scenarios = Mistakes(), []
+        for point in self.sweep:
+            horizon = None
+            with mistakes.collect():
+                if point["horizon"] is None:
+                    raise InputError("horizon is required")
+                horizon = _HORIZON.parse(point["horizon"])
+            with mistakes.collect("environment."):
+                table = self._following(point["environment"], horizon or 1)
+                environment = _build(table)
+                if horizon is not None:
+                    environment.check(horizon)
+                    columns = _columns(environment, point) | _columns(environment, {"": table})
+                    scenarios.append(Scenario(environment, horizon, {"horizon": horizon} | columns))
+        mistakes.raise_any()
+        return scenarios
+
+    def description(self) -> dict[str, Any]:
+        described: dict[str, Any] = fingerprint.describe(self.table)
+        return described
+
+    def _is_integer(self, path: sweep.Path) -> bool:
+        if path[:2] == ("environment", "drift") and len(path) == 3:
+            kind = self.table["drift"]["kind"]
+            cls = (
+                DRIFTS.get(kind)
+                if isinstance(kind, str)
+                else kind
+                if isinstance(kind, type)
+                else None
+            )
+            return cls is not None and is_whole(settings_of(cls).get(path[-1]))
+        return path[-1] in ("horizon", "dim", "count")
+
+    def _following(self, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
+        """With a number for each setting of the drift that follows the horizon."""
+        drift, mistakes = dict(table["drift"]), Mistakes()
+        for key, value in table["drift"].items():
+            if isinstance(value, Mapping):
+                with mistakes.collect(f"drift.{key}."):
+                    rule = Follow.read(value)
+                    number = rule.times * horizon**rule.power
+                    drift[key] = (
+                        round(number) if self._is_integer(("environment", "drift", key)) else number
+                    )
+        mistakes.raise_any()
+        return {**table, "drift": drift}
+
+
+def _with_parts(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """With `arms` and `drift` as tables that have a kind, their files read and classes imported."""
+    table, mistakes = dict(given), Mistakes()
+    for key, default in _DEFAULT_KINDS.items():
+        part = table.get(key, {})
+        if isinstance(part, list) or hasattr(part, "__array__"):
+            part = {"kind": "file", "path": part}
+        table[key] = part = (
+            {"kind": default, **part} if isinstance(part, Mapping) else {"kind": part}
+        )
+        with mistakes.collect(f"{key}.kind = "):
+            if key == "drift" and (
+                is_importable_name(part["kind"]) or isinstance(part["kind"], type)
+            ):
+                part["kind"] = import_subclass(part["kind"], Drift)
+        with mistakes.collect(f"{key}.path: "):
+            if isinstance(part.get("path"), str | PathLike):
+                part["path"] = read_matrix(folder / part["path"])
+            elif "path" in part:
+                part["path"] = as_matrix(part["path"], "the array")
+    mistakes.raise_any()
+    return table
+
+
+def _build(table: Mapping[str, Any]) -> Environment:
+    mistakes, parts = Mistakes(), dict[str, Any]()
+    mistakes.add(
+        *(f"{key} is not a key. {suggest(key, _KEYS)}" for key in table if key not in _KEYS)
+    )
+    with mistakes.collect():
+        parts["reward"] = _reward(table)
+    for key, kinds in (("arms", ARMS), ("drift", DRIFTS)):
+        with mistakes.collect(f"{key}."):
+            parts[key] = _part(table[key], kinds)
+    own = {key: table[key] for key in ("dim", "radius") if key in table}
+    with mistakes.collect():
+        own = Environment.parse(own)
+    mistakes.raise_any()
+
+    for key in _DEFAULT_KINDS:
+        if isinstance(parts[key], GivenArms | GivenPath):
+            columns = parts[key].rows.shape[1]
+            if own.setdefault("dim", columns) != columns:
+                raise InputError(f"{key}.path has {columns} columns, but dim is {own['dim']}")
+    if isinstance(parts["drift"], GivenPath):
+        own.setdefault("radius", float(np.linalg.norm(parts["drift"].rows, axis=1).max()) or 1.0)
+    return Environment(**parts, **own)
+
+
+def _reward(table: Mapping[str, Any]) -> Any:
+    family = table.get("reward", "gaussian")
+    if isinstance(family, tuple(REWARDS.values())):
+        return family
+    cls = Setting("reward", Choice(REWARDS)).parse(family)
+    if "noise" in table and "noise" not in settings_of(cls):
+        raise InputError(f"noise is a setting of gaussian rewards, and these are {family}")
+    return cls.create({key: table[key] for key in ("link", "noise") if key in table})
+
+
+def _part(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> Any:
+    settings = {key: value for key, value in table.items() if key != "kind"}
+    kind = table["kind"]
+    if isinstance(kind, (Drift, *ARMS.values())):
+        return kind.replace(**kind.parse(settings))
+    cls = kind if isinstance(kind, type) else Setting("kind", Choice(kinds)).parse(kind)
+    if cls not in (GivenArms, GivenPath):
+        return cls.create(settings)
+
+    rows = settings.pop("path", None)
+    if settings.get("fresh") is False:
+        del settings["fresh"]
+    mistakes = [f"{key} does not go with kind = 'file', which takes only path" for key in settings]
+    if rows is None:
+        mistakes.append("path is required")
+    elif cls is GivenArms and len(rows) > MAX_ARMS:
+        mistakes.append(f"path has {len(rows):,} arms, and the limit is {MAX_ARMS:,}")
+    if mistakes:
+        raise InputError(*mistakes)
+    return GivenArms(count=len(rows), rows=rows) if cls is GivenArms else GivenPath(rows)
+
+
+def _columns(environment: Environment, table: Mapping[str, Any]) -> dict[str, Any]:
+    def name(part: Any, kinds: Mapping[str, Any]) -> str:
+        names = (key for key, kind in kinds.items() if type(part) in (kind, type(kind)))
+        return next(names, type(part).__name__)
+
+    given = {
+        _column(path): value
+        for path, value in sweep.leaves(table)
+        if "drift" in path and isinstance(value, int | float)
+    }
+    return {
+        "reward": name(environment.reward, REWARDS),
+        "link": name(environment.reward.link, LINKS.options),
+        "arms": name(environment.arms, ARMS),
+        "arm_count": environment.arms.count,
+        "fresh": environment.arms.fresh,
+        "drift": name(environment.drift, DRIFTS),
+        "dim": environment.dim,
+        "radius": environment.radius,
+    } | given
+
+
+def _column(path: sweep.Path) -> str:
+    if path[1:2] == ("drift",):
+        own = path[2] in ("path_length", "changes", "turns")
+        return "_".join(path[2:] if own else path[1:])
+    return "arm_count" if path[-1] == "count" else path[-1]

@@ -1,0 +1,99 @@
+"""A whole experiment, from a file, a preset or Python's own tables, with every mistake named."""
+
+import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxbandits.engine.experiment import Entry, Experiment
+from jaxbandits.errors import InputError, Mistakes, suggest
+from jaxbandits.experiments import presets, sweep
+from jaxbandits.experiments.environment_table import EnvironmentTable
+from jaxbandits.experiments.policy_table import PolicyTable
+from jaxbandits.experiments.schema import MAX_CONFIGS, TopLevel
+
+
+def from_file(name: str | Path, **overrides: Any) -> Experiment:
+    """`name` is a TOML file or a preset. Users' modules are also looked for beside the file."""
+    path = Path(name) if Path(name).is_file() else presets.files().get(str(name))
+    if path is None:
+        raise InputError(f"{name} is neither a file nor a preset. {suggest(name, presets.files())}")
+    raw = path.read_bytes()
+    try:
+        table = tomllib.loads(
+            raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        )
+    except UnicodeDecodeError:
+        raise InputError(f"{path} must be saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    for folder in (path.parent, Path()):
+        if str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
+    return from_table(table | overrides, path.parent)
+
+
+def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
+    """`folder` is where relative paths start."""
+    table, mistakes = sweep.plain(given), Mistakes()
+    top, world, tables = TopLevel(), None, dict[str, PolicyTable]()
+    with mistakes.collect():
+        top = TopLevel.read(table)
+    with mistakes.collect():
+        world = EnvironmentTable(table.get("environment", {}), table.get("horizon"), folder)
+    policies = table.get("policy", [])
+    if policies == []:
+        mistakes.add("policy is required: add at least one [[policy]] table")
+    for number, policy in enumerate(policies if isinstance(policies, list) else [policies], 1):
+        with mistakes.collect(f"policy {number}: "):
+            one = PolicyTable(policy)
+            tables[f"policy {number} ({one.name}): "] = one
+
+    configs = len(world.sweep if world else [0]) * sum(len(one.sweep) for one in tables.values())
+    if configs > MAX_CONFIGS:
+        mistakes.add(
+            f"there are {configs:,} configs, and the limit is {MAX_CONFIGS:,}: sweep fewer values"
+        )
+        mistakes.raise_any()
+
+    scenarios, entries = [], list[Entry]()
+    with mistakes.collect():
+        scenarios = world.scenarios() if world else []
+    for (prefix, one), label in zip(tables.items(), _labels(list(tables.values())), strict=True):
+        with mistakes.collect(prefix):
+            if any(label == entry.label for entry in entries):
+                mistakes.add(f"{prefix}label = {label!r} is taken by an earlier policy")
+            entries.append(one.entry(label))
+    mistakes.raise_any()
+
+    assert world is not None
+    record = tuple(dict.fromkeys(top.record))
+    description = top.model_dump(include={"trials", "seed", "dtype", "checkpoints"}) | {
+        "horizon": world.horizon,
+        "record": sorted(record),
+        "environment": world.description(),
+        "policy": [one.description() for one in tables.values()],
+    }
+    checkpoints = min(top.checkpoints, max(scenario.horizon for scenario in scenarios))
+    return Experiment(
+        scenarios,
+        world.swept,
+        entries,
+        top.trials,
+        top.seed,
+        top.dtype,
+        checkpoints,
+        tuple(sorted(record)),
+        description,
+    )
+
+
+def _labels(tables: Sequence[PolicyTable]) -> list[str]:
+    """A policy's name is its label, unless that is taken: then its settings are added."""
+    labels: list[str] = []
+    given = {one.label for one in tables}
+    for one in tables:
+        is_taken = one.name in labels or one.name in given
+        labels.append(one.label or (f"{one.name} ({one.distinction()})" if is_taken else one.name))
+    return labels

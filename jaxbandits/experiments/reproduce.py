@@ -1,0 +1,101 @@
+"""The paper's experiments: its figures, the final regrets, and which of its claims hold."""
+
+import dataclasses
+from collections import defaultdict
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from jaxbandits.engine.chunk import compute
+from jaxbandits.engine.job import Job
+from jaxbandits.experiments import claims, presets, reading
+from jaxbandits.results import files, plots, style
+from jaxbandits.results.folder import Folder
+from jaxbandits.results.statistics import Analysis, Floats, interval
+
+_TIMINGS = 7
+
+
+@dataclasses.dataclass(frozen=True)
+class Reproduction:
+    regrets: pd.DataFrame
+    claims: pd.DataFrame
+    warnings: list[str]
+
+
+def reproduce(out: Path, trials: int, executor: Executor, replace: bool) -> Reproduction:
+    """`out` gets the figures and tables, and an ordinary output folder for each experiment."""
+    folders = {name: Folder(out / name) for name in ("linear", "logistic")}
+    experiments = {
+        name: reading.from_file(presets.files()[f"paper-{name}"], trials=trials) for name in folders
+    }
+    if not folders["linear"].path.is_dir():
+        Folder(out).check(None, replace)
+    for name, folder in folders.items():
+        folder.check(experiments[name].description, replace)
+    jobs = {name: Job(experiments[name], executor, folders[name].path) for name in folders}
+    linear, logistic = (jobs[name].run_into(folders[name], replace).analysis for name in folders)
+    seconds = _time_alone(jobs["linear"], linear)
+
+    figures = style.Figures(
+        figure1a=plots.curves(linear),
+        figure1b=_timing_figure(linear, seconds),
+        figure2a=plots.curves(logistic, [0]),
+        figure2b=plots.curves(logistic, [1]),
+    )
+    figures.save(out)
+    judged = claims.linear(_regrets(linear, 0), seconds)
+    judged += claims.logistic(_regrets(logistic, 0), _regrets(logistic, 1))
+    outcome = Reproduction(
+        regrets=pd.concat([linear.summary, logistic.summary], ignore_index=True),
+        claims=pd.DataFrame(judged),
+        warnings=linear.warnings() + logistic.warnings(),
+    )
+    times = pd.DataFrame(
+        {"label": list(seconds), "seconds_per_run": [one.mean() for one in seconds.values()]}
+    )
+    for name, table in (
+        ("summary", outcome.regrets),
+        ("claims", outcome.claims),
+        ("timings", times),
+    ):
+        files.write_csv(out / f"{name}.csv", table)
+    return outcome
+
+
+def _regrets(analysis: Analysis, environment: int) -> dict[str, Floats]:
+    return {
+        label: analysis.final[pick.config] for label, pick in analysis.picks[environment].items()
+    }
+
+
+def _time_alone(job: Job, analysis: Analysis) -> dict[str, Floats]:
+    """Seconds for one run, by label: a batch of all trials, less compilation, over their number.
+    Nothing else runs meanwhile, and the policies take turns so that all meet the same machine."""
+    seconds: dict[str, Floats] = defaultdict(lambda: np.zeros(_TIMINGS))
+    tasks = sorted(job.tasks(), key=lambda task: int(task.configs[0]))
+    for repeat in range(_TIMINGS):
+        for task in tasks:
+            part = job.executor.submit(compute, task.chunk).result()
+            label = analysis.summary["label"][task.configs[0]]
+            seconds[label][repeat] += part.run_seconds / job.experiment.trials
+    return dict(seconds)
+
+
+def _timing_figure(analysis: Analysis, seconds: dict[str, Floats]) -> Figure:
+    figure, (axes,) = style.panels(1)
+    looks = plots.label_looks(analysis)
+    mean, _, _, high = interval(1000 * np.stack(list(seconds.values())))
+    colours = [looks[label]["color"] for label in seconds]
+    bars = axes.barh(
+        list(seconds), mean, xerr=high - mean, color=colours, ecolor="#555555", height=0.65
+    )
+    axes.bar_label(bars, fmt="%.2f", padding=4, fontsize=9)
+    axes.set(xlabel="Milliseconds per run", xmargin=0.15)
+    axes.set_title("Each policy alone, compilation excluded", fontsize=10)
+    axes.grid(False, axis="y")
+    axes.invert_yaxis()
+    return figure

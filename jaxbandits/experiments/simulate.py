@@ -1,0 +1,93 @@
+"""Running an experiment."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from jaxbandits.engine import devices
+from jaxbandits.engine.execute import check_executor, local_threads
+from jaxbandits.engine.job import Job
+from jaxbandits.environments.synthetic import Environment
+from jaxbandits.errors import InputError, NumericsWarning
+from jaxbandits.experiments import reading
+from jaxbandits.numerics.settings import Setting, whole
+from jaxbandits.policies.base import Policy
+from jaxbandits.results.folder import Folder
+from jaxbandits.results.result import Result
+
+PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
+
+
+def simulate(
+    environment: Mapping[str, Any] | Environment,
+    policies: PolicyLike | Sequence[PolicyLike],
+    *,
+    horizon: int | Sequence[int] | Mapping[str, Any] | None = None,
+    trials: int = 20,
+    seed: int = 0,
+    dtype: str = "auto",
+    checkpoints: int = 200,
+    record: Sequence[str] = (),
+    out: str | PathLike[str] | None = None,
+    replace: bool = False,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Result:
+    """Run every policy, at each of its settings, in every environment, on the same trials.
+
+    The arguments up to `record` are the keys of an experiment file, with dicts for its tables.
+    A list, a vector or a range in place of a number is swept.
+
+    Args:
+        environment: the `[environment]` table. `arms` and `drift` may also be arrays.
+        policies: `[[policy]]` tables, or bare names. A name may also be a class or an instance.
+        out: a folder that keeps each finished chunk, so that the same call resumes or extends it.
+        replace: discard the results that `out` holds.
+        workers: threads of this process. The default is one for each core, or for each GPU.
+        executor: computes the chunks instead of those threads.
+        progress: whether to report on standard error.
+
+    Raises:
+        InputError: before any work, naming every mistake.
+    """
+    table = {
+        "environment": environment,
+        "policy": policies,
+        "horizon": horizon,
+        "trials": trials,
+        "seed": seed,
+        "dtype": dtype,
+        "checkpoints": checkpoints,
+        "record": [record] if isinstance(record, str) else record,
+    }
+    experiment = reading.from_table(table, Path())
+    with chosen_executor(workers, executor) as chosen:
+        if out is None:
+            result = Job(experiment, chosen, None, progress).run_in_memory()
+        else:
+            result = Job(experiment, chosen, Path(out), progress).run_into(
+                Folder(Path(out)), replace
+            )
+    for message in result.analysis.warnings():
+        warnings.warn(message, NumericsWarning, stacklevel=2)
+    return result
+
+
+@contextmanager
+def chosen_executor(workers: int | None, executor: Executor | None) -> Iterator[Executor]:
+    if executor is None:
+        count = devices.default_workers() if workers is None else workers
+        with local_threads(Setting("workers", whole(1, 4096)).parse(count)) as threads:
+            yield threads
+    elif workers is not None:
+        raise InputError(
+            "workers counts local threads, so it does not go with an executor or scheduler"
+        )
+    else:
+        check_executor(executor)
+        yield executor

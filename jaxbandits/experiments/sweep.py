@@ -1,0 +1,97 @@
+"""Spelling out the lists and ranges in a table."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from jaxbandits.errors import InputError, Mistakes
+from jaxbandits.experiments.schema import MAX_POINTS, Range
+
+Path: TypeAlias = tuple[str, ...]
+"""The keys that lead to a value in nested tables."""
+
+_NEVER_SWEPT = ("at", "path")
+_RANGE_KEYS = {"from", "to"}
+
+
+def plain(value: Any) -> Any:
+    """With NumPy's numbers and vectors, tuples and ranges made Python's numbers and lists."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return array.tolist() if array.ndim < 2 else array
+    return value
+
+
+class Sweep:
+    """A table whose numbers may be lists or ranges. Iterating gives each combination."""
+
+    def __init__(self, table: Mapping[str, Any], is_integer: Callable[[Path], bool]) -> None:
+        self._table, self._axes = table, dict[Path, list[Any]]()
+        mistakes = Mistakes()
+        for path, value in leaves(table):
+            if path[-1] not in _NEVER_SWEPT and isinstance(value, list | Mapping):
+                with mistakes.collect(".".join(path)):
+                    self._axes[path] = _values(value, is_integer(path))
+        mistakes.raise_any()
+        if (count := math.prod(map(len, self._axes.values()))) > MAX_POINTS:
+            names = " × ".join(".".join(path) for path in self._axes)
+            raise InputError(
+                f"{names} makes {count:,} combinations, and the limit is {MAX_POINTS:,}: "
+                "sweep fewer values"
+            )
+
+    @property
+    def swept(self) -> list[Path]:
+        return [path for path, values in self._axes.items() if len(values) > 1]
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._axes.values()))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for values in itertools.product(*self._axes.values()):
+            yield _substituted(self._table, dict(zip(self._axes, values, strict=True)), ())
+
+
+def leaves(table: Mapping[str, Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """The values in nested tables. A range counts as one value."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and not _RANGE_KEYS & set(value):
+            yield from leaves(value, (*path, str(key)))
+        else:
+            yield (*path, str(key)), value
+
+
+def _values(given: list[Any] | Mapping[str, Any], integer: bool) -> list[Any]:
+    if isinstance(given, Mapping):
+        mistakes, values = Mistakes(), list[Any]()
+        with mistakes.collect("."):
+            values = Range.read(given).values()
+        mistakes.raise_any()
+    elif given and all(isinstance(v, numbers.Real) and not isinstance(v, bool) for v in given):
+        values = given
+    else:
+        raise InputError(f" = {given!r} must be one value, or a list of numbers to sweep")
+    if integer:
+        values = [round(value) if math.isfinite(value) else value for value in values]
+    return list(dict.fromkeys(values))
+
+
+def _substituted(
+    table: Mapping[str, Any], values: Mapping[Path, Any], path: Path
+) -> dict[str, Any]:
+    result = {}
+    for key, value in table.items():
+        if (*path, key) in values:
+            value = values[*path, key]
+        elif isinstance(value, Mapping):
+            value = _substituted(value, values, (*path, key))
+        result[key] = value
+    return result

@@ -1,0 +1,1 @@
+"""Stored parts, the dataset, statistics and figures. Nothing here imports JAX."""

@@ -1,0 +1,182 @@
+"""An output folder: which experiment it belongs to, and who may write to it."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from jaxbandits.errors import InputError
+from jaxbandits.results import files
+from jaxbandits.results.parts import Parts
+
+FORMAT_VERSION = 1
+
+FIGURES = "figures"
+"""The subfolder for figures."""
+
+_DERIVED = (
+    "results.nc",
+    "summary.csv",
+    "best.csv",
+    "differences.csv",
+    "scaling.csv",
+    "report.html",
+)
+_ADVICE = "Choose another folder, or replace its results with --replace (replace=True in Python)"
+_ABANDONED_SECONDS = 3600
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.results = path / "results.nc"
+        self.parts = Parts(path / "parts")
+        self._manifest = path / "experiment.json"
+
+    def check(self, description: Mapping[str, Any] | None, replace: bool) -> None:
+        """Raise `InputError` unless it is empty, or holds a run that `description` extends."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, not a folder")
+        if replace or not self.path.exists():
+            return
+        # Listed before the manifest is read: another shard writes its manifest before all else.
+        others = sorted(file.name for file in self.path.iterdir() if not file.name.startswith("."))
+        manifest = self._read_manifest()
+        if manifest is None or description is None:
+            if others:
+                shown = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
+                raise InputError(f"{self.path} holds other files ({shown}). {_ADVICE}")
+        elif found := _differences(manifest["experiment"], description):
+            raise InputError(f"{self.path} holds another experiment. {_ADVICE}", *found)
+
+    @contextmanager
+    def exclusive(self, description: Mapping[str, Any] | None, replace: bool) -> Iterator[None]:
+        """Be the one process that gathers results here. The system frees the lock of a dead one."""
+        self.check(description, replace)
+        lock = self._lock("run")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"another run is writing to {self.path}; wait for it to end") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def claim(
+        self, description: Mapping[str, Any], layout: dict[str, int], replace: bool
+    ) -> tuple[list[int], dict[str, int]]:
+        """Make this the experiment's folder. Returns the numbers of trials that it has had, and
+        the layout of its chunks: that of the first run, so that any machine can carry on."""
+        self.check(description, replace)
+        with self._lock("manifest"):
+            self.check(description, replace)
+            if replace:
+                self.clear()
+            old = self._read_manifest() or {"stages": [], "layout": layout}
+            stages = sorted({*old["stages"], description["trials"]})
+            new = {
+                "format_version": FORMAT_VERSION,
+                "experiment": description,
+                "stages": stages,
+                "layout": old["layout"],
+            }
+            if new != old:
+                files.write_text(self._manifest, json.dumps(new, indent=2) + "\n")
+        return stages, old["layout"]
+
+    def finish(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        """Write the tables of new results, and remove what was made from the old ones."""
+        self._remove_derived(keep=("results.nc", *(f"{name}.csv" for name in tables)))
+        for name, table in tables.items():
+            files.write_csv(self.path / f"{name}.csv", table)
+        for folder in (self.path, self.parts.path):
+            for draft in folder.glob(files.UNFINISHED + "*"):
+                with suppress(FileNotFoundError):  # a live shard's draft is young, or gone
+                    if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                        draft.unlink()
+
+    def clear(self) -> None:
+        """Remove what a run wrote, and nothing else."""
+        self._remove_derived()
+        self.parts.clear()
+        self._manifest.unlink(missing_ok=True)
+
+    def _remove_derived(self, keep: tuple[str, ...] = ()) -> None:
+        for name in set(_DERIVED) - set(keep):
+            (self.path / name).unlink(missing_ok=True)
+        for pattern in ("regret*", "heatmap*", "differences*", "scaling*", "diagnostics*"):
+            for suffix in (".png", ".pdf"):
+                for figure in self.path.glob(f"{FIGURES}/{pattern}{suffix}"):
+                    figure.unlink()
+
+    def _lock(self, name: str) -> FileLock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / f".{name}.lock")
+
+    def _read_manifest(self) -> dict[str, Any] | None:
+        try:
+            manifest: dict[str, Any] = json.loads(self._manifest.read_text(encoding="utf-8"))
+            check_format(manifest["format_version"], self._manifest)
+            return {
+                key: manifest[key] for key in ("format_version", "experiment", "stages", "layout")
+            }
+        except FileNotFoundError:
+            return None
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._manifest} is damaged, or is not ours. {_ADVICE}") from None
+
+
+def check_format(version: int, file: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}: "
+            "upgrade jaxbandits"
+        )
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """All but more trials, more policies, and new labels."""
+    apart = ("trials", "policy")
+    found = _changes(*({k: v for k, v in one.items() if k not in apart} for one in (old, new)))
+    if new["trials"] < old["trials"]:
+        found.append(
+            f"trials was {old['trials']}, and is now {new['trials']}; it may only be raised"
+        )
+
+    before, after = ([_without_label(policy) for policy in one["policy"]] for one in (old, new))
+    added = [policy for policy in after if policy not in before]
+    for number, policy in enumerate(before, 1):
+        if policy not in after:
+            edits = [_changes(policy, other, f"policy {number}: ") for other in added]
+            found += min(
+                edits, key=len, default=[f"policy {number}, {json.dumps(policy)}, is gone"]
+            )
+    return found
+
+
+def _without_label(policy: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in policy.items() if key != "label"}
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
+    found = []
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            found += _changes(before, after, f"{prefix}{key}.")
+        elif before != after and key in ("sha256", "source"):
+            found.append(
+                f"{prefix.rstrip('.')}: the {'code' if key == 'source' else 'data'} was edited"
+            )
+        elif before != after:
+            was, now = ("not set" if one is None else json.dumps(one) for one in (before, after))
+            found.append(f"{prefix}{key} was {was}, and is now {now}")
+    return found
