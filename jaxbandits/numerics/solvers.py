@@ -100,7 +100,10 @@ def projected_gradient(
         downhill = dot(gradient + now.gradient, move) <= 8 * eps * norm(gradient) * norm(point)
         descends = (value < now.value) | (level & downhill)
         curvature = dot(gradient - now.gradient, move)
-        step = jnp.where(curvature > 0, dot(move, move) / curvature, 2 * now.step)
+        # XLA may round `move` one way for the test below and another for this quotient, so the
+        # quotient must be finite whatever the test says. With no move it is the last step.
+        secant = (dot(move, move) + eps**4 * now.step) / (jnp.maximum(curvature, 0) + eps**4)
+        step = jnp.where(curvature > 0, secant, 2 * now.step)
         taken = _Descent(point, value, gradient, step, jnp.maximum(step, now.longest_step))
         now = where(descends, taken, now.replace(step=now.step / 2))
         return Solution(now, norm(project(now.point - now.longest_step * now.gradient) - now.point))
