@@ -52,7 +52,15 @@ def spread(policies: Sequence[Policy[Any]], problems: Problem) -> tuple[Policy[A
     leaves = [
         leaf if axis is None else leaf[None, None] for leaf, axis in zip(leaves, axes, strict=True)
     ]
-    return definition.unflatten(leaves), jax.tree.map(lambda leaf: leaf[..., None], problems)
+    return jax.tree.unflatten(definition, leaves), jax.tree.map(
+        lambda leaf: leaf[..., None], problems
+    )
+
+
+def with_statics_of(model: T, tree: T) -> T:
+    """`tree`'s numbers, with `model`'s static fields, such as the lengths of its buffers."""
+    combined: T = jax.tree.unflatten(jax.tree.structure(model), jax.tree.leaves(tree))
+    return combined
 
 
 def play_batch(
@@ -94,6 +102,6 @@ def _survey(
 
 def _map(function: Callable[..., T], stacked: Any, axes: Any, *others: Any) -> T:
     """`vmap` over what `stack` made, and over the leading axis of `others`."""
-    in_axes = jax.tree.structure(stacked).unflatten(axes), *[0] * len(others)
+    in_axes = jax.tree.unflatten(jax.tree.structure(stacked), axes), *[0] * len(others)
     size = None if 0 in axes else 1  # with no scalar to differ in, there is only one
     return jax.vmap(function, in_axes, axis_size=size)(stacked, *others)

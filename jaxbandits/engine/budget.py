@@ -72,8 +72,8 @@ def check_fits(
     run_bytes = max(grid.run_bytes(experiment.record) for grid in grids)
     if run_bytes > device_bytes:
         raise InputError(
-            f"one run needs about {decimal(run_bytes)}, but the device has {decimal(device_bytes)}: "
-            f"{record}reduce dim, arms.count or horizon"
+            f"one run needs about {decimal(run_bytes)}, but the device has "
+            f"{decimal(device_bytes)}: {record}reduce dim, arms.count or horizon"
         )
 
     small, large = _result_bytes(experiment, grids)

@@ -36,6 +36,8 @@ class Chunk:
     dtype: str
     checkpoints: int
     record: tuple[str, ...]
+    small: bool
+    """Whether its program has so little to do that compiling it is most of the cost."""
     product: str = dataclasses.field(default_factory=fingerprint.product)
 
     @property
@@ -56,7 +58,7 @@ def compute(chunk: Chunk) -> Part:
         settings, function, arguments = prepare(chunk)
         with jax.enable_x64(chunk.dtype == "float64"):
             arguments = jax.device_put(cast(arguments, chunk.dtype), device)
-            program, compile_seconds = _compiled(function, arguments, device)
+            program, compile_seconds = _compiled(function, arguments, device, chunk.small)
             start = time.perf_counter()
             run = jax.device_get(program(*arguments))
             run_seconds = time.perf_counter() - start
@@ -80,7 +82,7 @@ def prepare(chunk: Chunk) -> tuple[dict[str, Any], functools.partial[Any], tuple
         grid, constants = batch.spread(policies, problems)
         settings = {name: getattr(constants, name) for name in _CONSTANTS}
         settings |= jax.device_get(grid.derived(constants))
-        sized = jax.tree.structure(grid.sized(constants, chunk.horizon))
+        sized = grid.sized(constants, chunk.horizon)
 
     environment, environment_axes = batch.stack(environments)
     policy, policy_axes = batch.stack(policies)
@@ -90,7 +92,7 @@ def prepare(chunk: Chunk) -> tuple[dict[str, Any], functools.partial[Any], tuple
         checkpoints=chunk.checkpoints,
         record=chunk.record,
     )
-    policy = sized.unflatten(jax.tree.leaves(policy))
+    policy = batch.with_statics_of(sized, policy)
     arguments = environment, policy, problems, np.uint32(chunk.seed), np.asarray(trials, np.int32)
     return settings, function, arguments
 
@@ -109,17 +111,19 @@ def _slot(signature: Any) -> _Slot:
     return _Slot()
 
 
-def _compiled(function: functools.partial[Any], arguments: Any, device: Any) -> tuple[Any, float]:
+def _compiled(
+    function: functools.partial[Any], arguments: Any, device: Any, quick: bool
+) -> tuple[Any, float]:
     """The program, and the seconds spent on it now. Threads share one compilation."""
     leaves, definition = jax.tree.flatten(arguments)
     types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     with _slots_lock:
-        slot = _slot((definition, types, tuple(function.keywords.items()), device))
+        slot = _slot((definition, types, tuple(function.keywords.items()), device, quick))
     with slot.lock:
         if slot.program is not None:
             return slot.program, 0.0
         start = time.perf_counter()
-        jitted = jax.jit(function, compiler_options=devices.compiler_options(device))
+        jitted = jax.jit(function, compiler_options=devices.compiler_options(device, quick))
         slot.program = jitted.lower(*arguments).compile()
         return slot.program, time.perf_counter() - start
 

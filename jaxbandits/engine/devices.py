@@ -1,6 +1,7 @@
 """The devices of this process, and the chunks that suit them."""
 
 import dataclasses
+import functools
 import itertools
 import os
 import threading
@@ -62,8 +63,22 @@ def for_this_thread() -> Any:
     return _thread.device
 
 
-def compiler_options(device: Any) -> dict[str, Any]:
+def compiler_options(device: Any, quick: bool) -> dict[str, Any]:
+    """`quick` compiles three times as fast, to code that is as good for a few dozen runs."""
     if device.platform != "cpu":
         return {}
     # Each core has a chunk of its own, so splitting an operation between cores only costs.
-    return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    options: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    if quick:
+        options |= {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
+    return {name: value for name, value in options.items() if _is_known(name, value)}
+
+
+@functools.cache
+def _is_known(option: str, value: Any) -> bool:
+    """XLA's options come and go between releases."""
+    try:
+        jax.jit(lambda: 0, compiler_options={option: value}).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

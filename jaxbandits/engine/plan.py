@@ -24,6 +24,9 @@ from jaxbandits.policies.base import Policy
 from jaxbandits.results.dataset import Field
 from jaxbandits.theory.problem import Problem
 
+_SMALL_WORK = 2 * 10**9
+"""Bytes touched, over all rounds of all runs, that take a fraction of a second."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
@@ -59,7 +62,7 @@ class Task:
 
 def find_grids(experiment: Experiment) -> list[Grid]:
     """Trace one round of each program, which also finds a broken policy before any work."""
-    scenarios, grids = experiment.scenarios, []
+    scenarios, grids = experiment.scenarios, list[Grid]()
     for rows in _alike(len(scenarios), lambda i: _scenario_structure(experiment, i)):
         environments, horizon = [scenarios[i].environment for i in rows], scenarios[rows[0]].horizon
         # Only the first trial decides, so that more trials change nothing for the old ones.
@@ -144,8 +147,8 @@ def _grid(
     horizon = problems.horizon
     with jax.enable_x64(True):
         together, constants = batch.spread(policies, problems)
-        sized = jax.tree.structure(together.sized(constants, horizon))
-    policies = [sized.unflatten(jax.tree.leaves(policy)) for policy in policies]
+        sized = together.sized(constants, horizon)
+    policies = [batch.with_statics_of(sized, policy) for policy in policies]
 
     with jax.enable_x64(dtype == "float64"):
         problem = jax.tree.map(lambda leaf: leaf[0, 0], problems)
@@ -169,7 +172,9 @@ def _cut(experiment: Experiment, grid: Grid, layout: Layout, trials: range) -> I
     depth = _even(len(trials), room // width)
     height = _even(len(grid.environments), room // (width * depth))
     shape = height, depth, width
-    common = grid.horizon, experiment.seed, grid.dtype, experiment.checkpoints, experiment.record
+    small = grid.configs.size * len(trials) * grid.horizon * grid.working_bytes < _SMALL_WORK
+    output = experiment.checkpoints, experiment.record
+    common = grid.horizon, experiment.seed, grid.dtype, *output, small
 
     rows = [
         (part, fingerprint.digest(grid.environments[part]))

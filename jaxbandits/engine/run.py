@@ -178,8 +178,8 @@ def play(
         for name, one in offered.items()
         if name in record and name not in once
     }
-    stops = checkpoint_rounds(horizon, checkpoints).astype(np.int32)
-    spans = np.concatenate([np.zeros(1, np.int32), stops[:-1]]), stops
+    edges = np.pad(checkpoint_rounds(horizon, checkpoints), (1, 0))
+    spans = jnp.asarray(edges[:-1], jnp.int32), jnp.asarray(edges[1:], jnp.int32)
     end, regret = lax.scan(play_until, _Progress(world, state, nothing, nothing, blank), spans)
 
     total = end.total

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import itertools
 import numbers
 from typing import Any
@@ -42,8 +43,8 @@ class Space(Pytree):
         if self.dim == 1:
             first = sampling.directions(key, 1, 1, self.dtype)
             return self.radius * jnp.where(numbers[:, None] % 2 == 0, first, -first)
-        draw = jax.vmap(lambda key: sampling.directions(key, 1, self.dim, self.dtype)[0])
-        return self.radius * draw(sampling.keys_for(key, numbers))
+        draw = functools.partial(sampling.directions, count=1, dim=self.dim, dtype=self.dtype)
+        return self.radius * jax.vmap(draw)(sampling.keys_for(key, numbers))[:, 0]
 
 
 class Drift(Configurable):
@@ -167,7 +168,8 @@ class Walk(Drift):
             theta = jnp.where(round_ == 0, point, jnp.where(angle > 0, moved, theta))
             return theta, theta
 
-        return lax.scan(step, previous, (rounds, space.random_points(key, rounds)))[1]
+        thetas: Array = lax.scan(step, previous, (rounds, space.random_points(key, rounds)))[1]
+        return thetas
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
         return _steady(space, self.path_length)

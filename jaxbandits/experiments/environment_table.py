@@ -10,7 +10,7 @@ import numpy as np
 from jaxbandits.engine import fingerprint
 from jaxbandits.engine.experiment import Scenario
 from jaxbandits.engine.run import MAX_HORIZON
-from jaxbandits.environments.arms import ARMS, MAX_ARMS, GivenArms
+from jaxbandits.environments.arms import ARMS, MAX_ARMS, Arms, GivenArms
 from jaxbandits.environments.drifts import DRIFTS, Drift, GivenPath
 from jaxbandits.environments.rewards import REWARDS
 from jaxbandits.environments.synthetic import Environment
@@ -168,9 +168,9 @@ def _reward(table: Mapping[str, Any]) -> Any:
 def _part(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> Any:
     settings = {key: value for key, value in table.items() if key != "kind"}
     kind = table["kind"]
-    if isinstance(kind, (Drift, *ARMS.values())):
+    if isinstance(kind, Drift | Arms):
         return kind.replace(**kind.parse(settings))
-    cls = kind if isinstance(kind, type) else Setting("kind", Choice(kinds)).parse(kind)
+    cls: Any = kind if isinstance(kind, type) else Setting("kind", Choice(kinds)).parse(kind)
     if cls not in (GivenArms, GivenPath):
         return cls.create(settings)
 

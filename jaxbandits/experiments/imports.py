@@ -25,5 +25,5 @@ def import_subclass(name: str | type, parent: type) -> Any:
     if not (inspect.isclass(found) and issubclass(found, parent)):
         raise InputError(f"{name!r} must be a subclass of jaxbandits.{parent.__name__}")
     if inspect.isabstract(found):
-        raise InputError(f"{name!r} lacks {', '.join(sorted(found.__abstractmethods__))}")
+        raise InputError(f"{name!r} lacks {', '.join(sorted(vars(found)['__abstractmethods__']))}")
     return found

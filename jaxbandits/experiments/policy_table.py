@@ -17,9 +17,10 @@ from jaxbandits.policies.base import Policy
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
 
 _RESERVED = {
-    *("policy", "label", "environment", "precision", "trials", "trial", "config", "t", "rounds"),
+    *("config", "trial", "checkpoint", "t", "arm", "feature", "rounds", "regret", "trials"),
+    *("policy", "label", "environment", "precision", "nonfinite", "unconverged", "alarms"),
     *("horizon", "dim", "radius", "noise", "reward", "link", "arms", "arm_count", "fresh", "drift"),
-    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu", "regret"),
+    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu", "bound"),
 }
 """Columns of the results. A policy's setting of the same name is stored as `policy_<name>`."""
 

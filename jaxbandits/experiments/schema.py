@@ -60,19 +60,19 @@ class Range(Table):
     scale: Literal["linear", "log", "discount"] = "linear"
 
     def values(self) -> list[float]:
-        ends = np.array([self.start, self.to])
+        ends = self.start, self.to
         if self.scale == "linear":
             values = np.linspace(*ends, self.count)
         elif self.scale == "log":
-            if ends.min() <= 0:
+            if min(ends) <= 0:
                 raise InputError("scale = 'log' needs both ends above 0")
             values = np.geomspace(*ends, self.count)
         else:
-            if ends.max() >= 1:
+            if max(ends) >= 1:
                 raise InputError(
                     "scale = 'discount' is even in log(1 - γ), so both ends must be below 1"
                 )
-            values = 1 - np.geomspace(*(1 - ends), self.count)
+            values = 1 - np.geomspace(1 - self.start, 1 - self.to, self.count)
         return [float(f"{value:.14g}") for value in values]  # so that 0.99 is 0.99
 
 

@@ -51,4 +51,4 @@ def _scramble(bits: Array) -> Array:
     """The finaliser of MurmurHash3: each input bit flips each output bit half of the time."""
     bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
     bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
-    return bits ^ (bits >> 16)
+    return jnp.bitwise_xor(bits, bits >> 16)

@@ -45,7 +45,7 @@ def norm(vector: Array) -> Array:
 def row_norms(rows: Array, transform: Array | None = None) -> Array:
     """|Ax| for each row x, where A is `transform` or else the identity."""
     if rows.shape[1] > UNROLL_LIMIT:
-        return jnp.linalg.norm(rows if transform is None else rows @ transform.T, axis=1)
+        return jnp.sqrt(jnp.square(rows if transform is None else rows @ transform.T).sum(axis=1))
     columns = rows.T if transform is None else [dot(rows, row) for row in transform]
     return jnp.sqrt(_total(column**2 for column in columns))
 

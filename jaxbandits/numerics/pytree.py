@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from typing import Any, Self, TypeAlias, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,9 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, static))
 class Pytree(abc.ABC):  # noqa: B024 (subclasses declare the abstract methods)
     """A subclass is a frozen dataclass whose fields are leaves, unless declared `static`."""
+
+    if TYPE_CHECKING:
+        __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

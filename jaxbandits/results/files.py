@@ -37,6 +37,6 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         is_formula = isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@")
         return f"'{cell}" if is_formula else cell
 
-    texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+    texts = {str(name): table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
     with replacing(path) as draft:
         table.assign(**texts).rename(columns=as_text).to_csv(draft, index=False)

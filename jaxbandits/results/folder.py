@@ -144,26 +144,24 @@ def check_format(version: int, file: Path) -> None:
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     """All but more trials, more policies, and new labels."""
-    apart = ("trials", "policy")
-    found = _changes(*({k: v for k, v in one.items() if k not in apart} for one in (old, new)))
+    found = _changes(_without(old, "trials", "policy"), _without(new, "trials", "policy"))
     if new["trials"] < old["trials"]:
         found.append(
             f"trials was {old['trials']}, and is now {new['trials']}; it may only be raised"
         )
 
-    before, after = ([_without_label(policy) for policy in one["policy"]] for one in (old, new))
+    before, after = ([_without(policy, "label") for policy in one["policy"]] for one in (old, new))
     added = [policy for policy in after if policy not in before]
     for number, policy in enumerate(before, 1):
         if policy not in after:
             edits = [_changes(policy, other, f"policy {number}: ") for other in added]
-            found += min(
-                edits, key=len, default=[f"policy {number}, {json.dumps(policy)}, is gone"]
-            )
+            gone = [f"policy {number}, {json.dumps(policy)}, is gone"]
+            found.extend(sorted(edits, key=len)[0] if edits else gone)
     return found
 
 
-def _without_label(policy: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in policy.items() if key != "label"}
+def _without(table: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in keys}
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:

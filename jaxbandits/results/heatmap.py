@@ -46,7 +46,7 @@ def _heatmap(analysis: Analysis, rows: pd.DataFrame, x: str, y: str) -> Figure:
 
     cells: Any = rows.groupby([y, x]).groups
     regret = pd.Series({place: cell(configs) for place, configs in cells.items()}).unstack()
-    across, up = Scale(x, regret.columns), Scale(y, regret.index)
+    across, up = Scale(x, regret.columns.to_numpy()), Scale(y, regret.index)
     xs, ys = across.place(regret.columns), up.place(regret.index)
     best = [rows.at[analysis.pick(group.index).config, y] for _, group in rows.groupby(x)]
     maps = {

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MAX_PANELS = 6
 _FINAL = "Final dynamic regret"
+_STAR: dict[str, Any] = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
 
 
 def draw(analysis: Analysis) -> Figures:
@@ -93,9 +94,8 @@ def _by_policy_setting(analysis: Analysis, axis: str) -> Figure:
                 continue
             rows = summary[(summary["label"] == label) & (summary["environment"] == environment)]
             entries[style.literal(label)] = _profile(analysis, axes, rows, scale, look)
-            marker = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
             axes.plot(
-                scale.place(summary.at[pick.config, axis]), best, color=look["color"], **marker
+                scale.place(summary.at[pick.config, axis]), best, color=look["color"], **_STAR
             )
             if axis == "gamma" and np.isfinite(
                 theorem := rows.iloc[0].get("theorem_gamma", np.nan)
@@ -105,9 +105,7 @@ def _by_policy_setting(analysis: Analysis, axis: str) -> Figure:
                 )
         scale.apply(axes)
         axes.set(ylabel=_FINAL, title=_title(analysis, environment), ylim=(0, None))
-    star = Line2D(
-        [], [], color="grey", linestyle="", marker="*", markersize=13, markeredgecolor="black"
-    )
+    star = Line2D([], [], color="grey", linestyle="", **_STAR)
     entries["best, on trials that did not choose it"] = star
     if axis == "gamma" and "theorem_gamma" in summary:
         entries["the theorem's γ"] = Line2D([], [], color="grey", linestyle=":")

@@ -1,0 +1,34 @@
+# Each target sets up what it needs in .venv. Python 3.11 or later is the only requirement.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: reproduce test test-slow lint benchmark
+
+reproduce: $(VENV)/.installed
+	$(BIN)/jaxbandits reproduce
+
+test: $(VENV)/.installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-slow: $(VENV)/.installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
+
+lint: $(VENV)/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.installed
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,1 @@
+"""The product beside the obvious ways to do its work. Run `python -m benchmarks --help`."""

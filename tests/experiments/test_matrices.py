@@ -1,0 +1,65 @@
+import re
+
+import numpy as np
+import pytest
+
+from jaxbandits import InputError
+from jaxbandits.experiments.matrices import read_matrix
+
+EXPECTED = [[0.5, -1.25], [1e-3, 2], [0, 1]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "m.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_matrix(tmp_path / "m.csv").tolist()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.5,-1.25\n1e-3,2\n0,1",
+        "\ufeffx,y\r\n0.5,-1.25\r\n0.001,2\r\n0,1\r\n",
+        "x;y\n0,5;-1,25\n0,001;2\n0;1\n",
+        "x\ty\n0.5\t−1.25\n0.001\t2\n0\t1\n".encode("utf-16"),
+        "Größe,é\n0.5,-1.25\n0.001,2\n0,1\n".encode("cp1252"),
+        "# from savetxt\n  0.5  -1.25\n  1e-03 2\n  0 1\n",
+        'My arms,\n\nx,y,\n"0.5", -1.25,\n,,\n0.001,2,\n0,1,\n\n',
+        ",0,1\n0,0.5,-1.25\n1,0.001,2\n2,0,1\n",
+        "Round,x,y\n1,0.5,-1.25\n2,0.001,2\n3,0,1\n",
+        "drug,x,y\na,0.5,-1.25\nb,0.001,2\nc,0,1\n",
+    ],
+)
+def test_files_as_people_save_them(read, content):
+    assert read(content) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3,NaN\n", "m.csv, row 4, column 2 is NaN"),
+        ("nan,nan\n1,2\n", "row 1, column 1 is NaN"),
+        ("1,oops\n1,2\n", "row 1, column 2 is 'oops'"),
+        ("1,2\n3,\n", "row 2, column 2 is empty"),
+        ("1,2\n3,1e999\n", "row 2, column 2 is '1e999'"),
+        ("1,2\n3,4,5\n", "row 2 has 3 cells"),
+        ("0,1\n0.5,0.25\n", "could be data or the numbers of the columns"),
+        ("x,y\n", "holds no row of numbers"),
+        ("", "holds no row of numbers"),
+        (b"PK\x03\x04\0\0", "is not text"),
+    ],
+)
+def test_faults_are_placed(read, content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(content)
+
+
+def test_npy_is_read_but_never_unpickled(tmp_path):
+    np.save(tmp_path / "good.npy", EXPECTED)
+    assert read_matrix(tmp_path / "good.npy").tolist() == EXPECTED
+    np.save(tmp_path / "bad.npy", np.array([{}], object))
+    with pytest.raises(InputError, match="not a NumPy array of numbers"):
+        read_matrix(tmp_path / "bad.npy")

@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+from tests.helpers import NAMES, command
+
+
+def test_init_then_run_then_plot(tmp_path):
+    command("init", cwd=tmp_path)
+    assert "exists already" in command("init", cwd=tmp_path, status=2).stderr
+    file = tmp_path / "experiment.toml"
+    file.write_text(file.read_text("utf-8").replace("horizon = 6000", "horizon = 200"), "utf-8")
+
+    done = command("run", file, "--out", tmp_path / "out")
+    assert "regret_mean" in done.stdout
+    assert "%" not in done.stdout.replace("95%", "")
+    assert "100% of 68k rounds" in done.stderr
+    assert "\x1b" not in done.stdout + done.stderr
+    assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 17
+
+    figure = tmp_path / "out/figures/regret_by_gamma.png"
+    figure.unlink()
+    assert str(figure) in command("plot", tmp_path / "out").stdout
+    assert figure.exists()
+
+
+def test_list_names_every_policy():
+    printed = command("list").stdout.split()
+    assert {*NAMES, "piecewise", "poisson", "gamma-path-length"} <= set(printed)
+
+
+def test_a_dry_run_counts_and_writes_nothing(tmp_path):
+    printed = command("run", "gamma-path-length", "--dry-run", "--out", tmp_path / "out").stdout
+    counts = dict(line.split(maxsplit=1) for line in printed.splitlines())
+    assert (counts["runs"], counts["rounds"]) == ("204,800", "1,228,800,000")
+    assert counts["compilations"] == "1"
+    assert {"memory", "output"} <= set(counts)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "messages"),
+    [
+        ('horizn = 5\n[[policy]]\nname = "oful"\nridge = 0', [], ["'horizon'?", "ridge = 0"]),
+        ("horizon = ", [], ["not valid TOML"]),
+        ("", ["--shard", "0/3"], ["--shard 0/3"]),
+        ('horizon = 5\n[[policy]]\nname = "oful"', ["--workers", "0"], ["workers = 0"]),
+    ],
+)
+def test_bad_input_exits_2_before_any_work(tmp_path, content, options, messages):
+    (tmp_path / "e.toml").write_text(content)
+    done = command("run", "e.toml", "--out", "out", *options, cwd=tmp_path, status=2)
+    assert all(message in done.stderr for message in messages)
+    assert not done.stdout
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,81 @@
+import ast
+import subprocess
+import sys
+import venv
+
+import pandas as pd
+import pytest
+
+import jaxbandits
+from tests.helpers import ROOT, python
+
+MAY_IMPORT = {
+    "numerics": set(),
+    "theory": {"numerics"},
+    "environments": {"numerics", "theory"},
+    "estimators": {"numerics", "theory"},
+    "policies": {"numerics", "theory", "estimators"},
+    "results": set(),
+    "engine": {"numerics", "theory", "environments", "policies", "results"},
+    "experiments": {"numerics", "theory", "environments", "policies", "results", "engine"},
+}
+
+
+def test_the_public_names_are_deliberate():
+    assert set(jaxbandits.__all__) == {
+        *("simulate", "load", "Result", "rollout", "Run", "trial_key"),
+        *("make_environment", "make_policy", "check_policy", "choose", "static"),
+        *("Policy", "Info", "Problem", "Drift", "Space", "Link"),
+        *("InputError", "NumericsWarning", "__version__"),
+    }
+    assert all(getattr(jaxbandits, name) for name in jaxbandits.__all__)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_go_one_way(package):
+    imported = {
+        node.module.split(".")[1]
+        for file in ROOT.glob(f"jaxbandits/{package}/**/*.py")
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxbandits.")
+    }
+    assert imported <= MAY_IMPORT[package] | {package, "errors", "version"}
+
+
+def test_the_command_line_and_results_do_not_import_jax():
+    code = "import sys, jaxbandits.cli; jaxbandits.load; print('jax' in sys.modules)"
+    assert python(code) == "False\n"
+
+
+def test_importing_and_simulating_change_no_jax_setting():
+    code = """
+import jax
+before = dict(jax.config.values)
+from jaxbandits import *
+simulate({}, "oful", horizon=2, trials=1, dtype="float64")
+print({name for name, value in before.items() if jax.config.values[name] != value})
+"""
+    assert python(code) == "set()\n"
+
+
+@pytest.mark.slow
+def test_the_wheel_reproduces_the_paper_outside_the_checkout(tmp_path):
+    def run(*arguments):
+        return subprocess.run(
+            arguments, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True
+        )
+
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
+    venv.create(tmp_path / "venv", with_pip=True)
+    run(tmp_path / "venv/bin/pip", "install", "--quiet", *tmp_path.glob("*.whl"))
+    printed = run(tmp_path / "venv/bin/jaxbandits", "reproduce", "--out", "paper").stdout
+
+    for figure in ("1a", "1b", "2a", "2b"):
+        assert (tmp_path / f"paper/figure{figure}.png").read_bytes().startswith(b"\x89PNG")
+        assert (tmp_path / f"paper/figure{figure}.pdf").read_bytes().startswith(b"%PDF")
+    summary = pd.read_csv(tmp_path / "paper/summary.csv")
+    assert (len(summary), set(summary.trials), set(summary.horizon)) == (25, {20}, {6000})
+    verdicts = pd.read_csv(tmp_path / "paper/claims.csv", index_col="claim").verdict
+    assert verdicts["S = 5: SCB-WeightUCB beats GLB-WeightUCB"] == "holds"
+    assert verdicts["S = 5: GLB-WeightUCB beats MASTER+GLM-UCB"] == "does not hold"
+    assert "does not hold" in printed
