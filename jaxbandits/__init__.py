@@ -13,6 +13,7 @@ from jaxbandits.version import __version__
 if TYPE_CHECKING:
     from jaxbandits.engine.checks import check_policy
     from jaxbandits.engine.run import Run, rollout, trial_key
+    from jaxbandits.engine.settings import regret_bound
     from jaxbandits.environments.drifts import Drift, Space
     from jaxbandits.experiments.environment_table import make_environment
     from jaxbandits.experiments.policy_table import make_policy
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from jaxbandits.numerics.links import Link
     from jaxbandits.numerics.pytree import static
     from jaxbandits.policies.base import Info, Policy
-    from jaxbandits.results.result import Result, load
+    from jaxbandits.results.result import Result, Scaling, load
     from jaxbandits.theory.problem import Problem
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Problem",
     "Result",
     "Run",
+    "Scaling",
     "Space",
     "__version__",
     "check_policy",
@@ -41,6 +43,7 @@ __all__ = [
     "load",
     "make_environment",
     "make_policy",
+    "regret_bound",
     "rollout",
     "simulate",
     "static",
@@ -50,6 +53,7 @@ __all__ = [
 _HOMES = {
     "engine.checks": ("check_policy",),
     "engine.run": ("Run", "rollout", "trial_key"),
+    "engine.settings": ("regret_bound",),
     "environments.drifts": ("Drift", "Space"),
     "experiments.environment_table": ("make_environment",),
     "experiments.policy_table": ("make_policy",),
@@ -58,7 +62,7 @@ _HOMES = {
     "numerics.links": ("Link",),
     "numerics.pytree": ("static",),
     "policies.base": ("Info", "Policy"),
-    "results.result": ("Result", "load"),
+    "results.result": ("Result", "Scaling", "load"),
     "theory.problem": ("Problem",),
 }
 

@@ -10,7 +10,7 @@ class Greedy(jb.Policy):
     """Stochastic gradient steps, and an arm at random with probability `epsilon`."""
 
     epsilon: float = 0.1
-    rate: float = 0.1
+    step: float = 0.1
 
     def init(self, problem, key):
         return problem.zeros(problem.dim)
@@ -22,7 +22,7 @@ class Greedy(jb.Policy):
         return index, state, jb.Info(score=top, estimate=state)
 
     def update(self, state, index, x, reward):
-        return state + self.rate * (reward - x @ state) * x
+        return state + self.step * (reward - x @ state) * x
 
 
 class Always(jb.Policy):

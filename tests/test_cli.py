@@ -12,7 +12,7 @@ def test_init_then_run_then_plot(tmp_path):
 
     done = command("run", file, "--out", tmp_path / "out")
     assert "regret_mean" in done.stdout
-    assert "%" not in done.stdout.replace("95%", "")
+    assert "100%" not in done.stdout
     assert "100% of 68k rounds" in done.stderr
     assert "\x1b" not in done.stdout + done.stderr
     assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 17

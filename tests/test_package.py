@@ -23,7 +23,7 @@ MAY_IMPORT = {
 
 def test_the_public_names_are_deliberate():
     assert set(jaxbandits.__all__) == {
-        *("simulate", "load", "Result", "rollout", "Run", "trial_key"),
+        *("simulate", "load", "Result", "Scaling", "regret_bound", "rollout", "Run", "trial_key"),
         *("make_environment", "make_policy", "check_policy", "choose", "static"),
         *("Policy", "Info", "Problem", "Drift", "Space", "Link"),
         *("InputError", "NumericsWarning", "__version__"),

@@ -90,7 +90,8 @@ def run(
     from jaxbandits.engine import budget, devices
     from jaxbandits.engine.job import Job
     from jaxbandits.experiments import reading
-    from jaxbandits.results.folder import FIGURES, Folder
+    from jaxbandits.results.files import write_csv
+    from jaxbandits.results.folder import Folder
 
     share = None if shard is None else _share(shard, replace)
     if out is None and not dry_run:
@@ -113,17 +114,53 @@ def run(
         else:
             result = job.run_into(Folder(out), replace)
             text.show_result(result)
-            result.plot().save(out / FIGURES)
-            text.note(f"Results and figures are in {out}")
+            if (fits := result.default_scaling(out)) is not None:
+                write_csv(out / "scaling.csv", fits.table)
+                text.show_scaling(fits)
+            text.note(f"Results are in {out}. Open {result.report(out)}")
 
 
 @app.command()
-def plot(directory: Directory) -> None:
+def plot(
+    directory: Directory,
+    bounds: Annotated[
+        bool, typer.Option("--bounds", help="Also draw the theorems' bounds.")
+    ] = False,
+) -> None:
     """Draw the figures that suit what was swept."""
     from jaxbandits.results.folder import FIGURES
     from jaxbandits.results.result import load
 
-    print(*load(directory).plot().save(directory / FIGURES), sep="\n")
+    print(*load(directory).plot(bounds=bounds).save(directory / FIGURES), sep="\n")
+
+
+@app.command()
+def scaling(
+    directory: Directory,
+    tune: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="Take this setting's best value at each point."),
+    ] = None,
+) -> None:
+    """Fit the exponents of regret in T, P_T, Γ_T, d and 1/c_μ, beside the theory's."""
+    from jaxbandits.cli import text
+    from jaxbandits.results.files import write_csv
+    from jaxbandits.results.folder import FIGURES
+    from jaxbandits.results.result import load
+
+    fits = load(directory).scaling(tune or ())
+    write_csv(directory / "scaling.csv", fits.table)
+    text.show_scaling(fits)
+    fits.plot().save(directory / FIGURES)
+    text.note(f"Wrote {directory / 'scaling.csv'}, and figures in {directory / FIGURES}")
+
+
+@app.command()
+def report(directory: Directory) -> None:
+    """Write one self-contained page about a run, and its tables as LaTeX."""
+    from jaxbandits.results.result import load
+
+    print(load(directory).report(directory))
 
 
 @app.command("list")

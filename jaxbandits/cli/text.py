@@ -1,8 +1,10 @@
 """Tables on standard output, and notes on standard error."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
@@ -10,8 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxbandits.results import style
-from jaxbandits.results.result import Result
+from jaxbandits.results import report
+from jaxbandits.results.formatting import cell
+from jaxbandits.results.result import Result, Scaling
 
 if TYPE_CHECKING:
     from jaxbandits.experiments.reproduce import Reproduction
@@ -36,7 +39,7 @@ def show(title: str, frame: pd.DataFrame, rest: str = "") -> None:
         is_number = pd.api.types.is_numeric_dtype(frame[name])
         table.add_column(Text(name), justify="right" if is_number else "left", overflow="fold")
     for row in frame.head(_MOST_ROWS if rest else len(frame)).to_dict("records"):
-        table.add_row(*(Text(_cell(str(name), value)) for name, value in row.items()))
+        table.add_row(*(Text(cell(str(name), value)) for name, value in row.items()))
     console = Console(width=None if sys.stdout.isatty() else 200, highlight=False)
     console.print(Text(title, style="bold"))
     console.print(table)
@@ -46,19 +49,19 @@ def show(title: str, frame: pd.DataFrame, rest: str = "") -> None:
 
 
 def show_result(result: Result) -> None:
-    analysis = result.analysis
-    axes = [
-        *analysis.environment_axes,
-        *(axis for axes in analysis.policy_axes.values() for axis in axes),
-    ]
-    tables = result.tables()
-    if "best" not in tables or len(tables["summary"]) <= _MOST_ROWS:
-        columns = ["label", *dict.fromkeys(axes), *_REGRET]
-        show("Final regret, with 95% intervals", tables["summary"][columns], "summary.csv")
-    if "best" in tables:
-        best = tables["best"].drop(columns=["config", "policy", "environment"])
-        show("Best settings: chosen on half of the trials, measured on the rest", best, "best.csv")
-    warn(analysis.warnings())
+    sections = {one.name: one for one in report.sections(result.analysis, result.tables())}
+    sections.pop("differences", None)
+    if "best" in sections and len(sections["summary"].table) > _MOST_ROWS:
+        del sections["summary"]
+    for name, section in sections.items():
+        show(section.title, section.table, f"{name}.csv")
+        _paragraphs(section.notes)
+    warn(result.analysis.warnings())
+
+
+def show_scaling(fits: Scaling) -> None:
+    show("Exponents, with 95% bootstrap intervals", fits.table, "scaling.csv")
+    _paragraphs(fits.notes)
 
 
 def show_reproduction(outcome: "Reproduction") -> None:
@@ -69,11 +72,6 @@ def show_reproduction(outcome: "Reproduction") -> None:
     warn(outcome.warnings)
 
 
-def _cell(name: str, value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if pd.isna(value):
-        return ""
-    if name in _REGRET and abs(value) >= 10:
-        return f"{value:.1f}"
-    return style.number("gamma" if name.endswith("gamma") else name, value)
+def _paragraphs(texts: Iterable[str]) -> None:
+    for text in texts:
+        print(textwrap.fill(text, min(shutil.get_terminal_size().columns, 100)), end="\n\n")

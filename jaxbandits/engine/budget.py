@@ -16,7 +16,7 @@ from jaxbandits.results.result import EAGER_BYTES
 
 MAX_RECORDED_BYTES = 10**12
 
-_SMALL_BYTES = 120
+_SMALL_BYTES = 200
 """About what a run adds to the variables on (config, trial), which are held in memory."""
 _PROCESS_BYTES = 600 * 10**6
 """About what Python, JAX and the compiler take."""

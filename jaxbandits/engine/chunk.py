@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandits.engine import batch, devices, fingerprint
+from jaxbandits.engine.settings import in_force
 from jaxbandits.environments.synthetic import Environment
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.pytree import cast
@@ -20,7 +21,6 @@ from jaxbandits.results.parts import RECORD, SETTING, Part
 
 T = TypeVar("T")
 
-_CONSTANTS = ("path_length", "changes", "noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
 _OUTCOMES = ("regret", "reward", "nonfinite", "unconverged", "alarms")
 
 
@@ -80,8 +80,7 @@ def prepare(chunk: Chunk) -> tuple[dict[str, Any], functools.partial[Any], tuple
     problems = batch.survey(environments, chunk.seed, trials, chunk.horizon)
     with jax.enable_x64(True):
         grid, constants = batch.spread(policies, problems)
-        settings = {name: getattr(constants, name) for name in _CONSTANTS}
-        settings |= jax.device_get(grid.derived(constants))
+        settings = jax.device_get(in_force(grid, constants))
         sized = grid.sized(constants, chunk.horizon)
 
     environment, environment_axes = batch.stack(environments)

@@ -20,8 +20,7 @@ def needs_float64(policy: Policy[Any], problem: Problem) -> NDArray[np.bool_]:
     """For each run that the arguments broadcast over."""
     memory = np.asarray(policy.memory(problem))
     ridge = np.asarray(policy.derived(problem).get("ridge", np.inf))
-    arm_norm, radius = np.asarray(problem.arm_norm), np.asarray(problem.radius)
-    reach = problem.link.concordance * arm_norm * radius
+    arm_norm, reach = np.asarray(problem.arm_norm), np.asarray(policy.reach(problem))
     ratios = memory / MAX_MEMORY, memory * arm_norm**2 / ridge / MAX_CONDITION, reach / MAX_REACH
     beyond: NDArray[np.bool_] = np.max(np.broadcast_arrays(*ratios), axis=0) > 1 + 1e-6
     return beyond

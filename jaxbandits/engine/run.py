@@ -215,6 +215,7 @@ def _play_round(
         "observed_reward": reward,
         "theta": round_.theta,
         "arm_features": arms,
+        "mean_reward": environment.means(round_, arms),
     }
     detail |= {name: jnp.asarray(value) for name, value in told.items() if value is not None}
     return state, tally, detail

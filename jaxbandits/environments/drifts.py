@@ -182,8 +182,8 @@ class Line(Drift):
     """At constant speed along the chord between two random points of the sphere."""
 
     def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
-        start, end = space.random_points(key, jnp.arange(2))
-        return start[None] + jnp.outer(rounds.astype(space.dtype) / space.moves, end - start)
+        ends = space.random_points(key, jnp.arange(2))
+        return ends[:1] + jnp.outer(rounds.astype(space.dtype) / space.moves, ends[1] - ends[0])
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
         start, end = space.random_points(key, jnp.arange(2))

@@ -92,6 +92,10 @@ class Environment(Configurable):
         key = jax.random.fold_in(world.arms, round_.number)
         return self.arms.draw(key, self.dim, world.space.dtype)
 
+    def means(self, round_: Round, arms: Array) -> Array:
+        """(count,): the mean reward of each arm."""
+        return self.reward.link.mean(dot(arms, round_.theta))
+
     def pay(self, round_: Round, arms: Array, index: Array) -> tuple[Array, Array]:
         """The reward and the regret, equation (7), of playing `index`."""
         values = dot(arms, round_.theta)

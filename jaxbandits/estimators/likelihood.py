@@ -50,9 +50,9 @@ class Likelihood(Pytree):
 
     def excess(self, theta: Array) -> Array:
         """g(θ) - b, the left side of equation (8). It equals g(θ) - g(θ̂)."""
-        means = self.problem.link.mean(dot(self.features, theta))
         # Subtracted row by row: g and b grow with the memory, and would cancel each other's digits.
-        return self.penalty * theta + (self.weights * means - self.rewards) @ self.features
+        by_row = self.problem.link.excess(dot(self.features, theta), self.weights, self.rewards)
+        return self.penalty * theta + by_row @ self.features
 
     def curvature(self, theta: Array) -> Array:
         """H(θ) - λcI, equation (15). H is also the Jacobian of g."""

@@ -20,7 +20,8 @@ _RESERVED = {
     *("config", "trial", "checkpoint", "t", "arm", "feature", "rounds", "regret", "trials"),
     *("policy", "label", "environment", "precision", "nonfinite", "unconverged", "alarms"),
     *("horizon", "dim", "radius", "noise", "reward", "link", "arms", "arm_count", "fresh", "drift"),
-    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu", "bound"),
+    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu"),
+    *("bound", "theory_rate"),
 }
 """Columns of the results. A policy's setting of the same name is stored as `policy_<name>`."""
 
@@ -50,11 +51,10 @@ def make_policy(name: str | type[Policy[Any]] | Policy[Any], **settings: Any) ->
     else:
         policy = import_subclass(name, Policy).create(own)
     _check_leaves(policy)
-    return (
-        Assuming(policy, *Assuming.parse_table(settings["assume"]))
-        if "assume" in settings
-        else policy
-    )
+    if "assume" not in settings:
+        return policy
+    values, factors = Assuming.parse_table(settings["assume"])
+    return Assuming(policy, values=values, factors=factors)
 
 
 def settings_for(name: Any, base: Any = None) -> dict[str, Setting]:

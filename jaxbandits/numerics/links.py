@@ -28,6 +28,10 @@ class Link(Pytree):
     def bend(self, z: Array) -> Array:
         """μ''(z)."""
 
+    def excess(self, z: Array, weights: Array, rewards: Array) -> Array:
+        """`weights` μ(z) - `rewards`."""
+        return weights * self.mean(z) - rewards
+
     def slope_range(self, reach: Array) -> tuple[Array, Array]:
         """The least and greatest slope on [-reach, reach], if they lie at its ends or at 0."""
         slopes = self.slope(jnp.stack([-reach, jnp.zeros_like(reach), reach]))
@@ -58,6 +62,11 @@ class Logistic(Link):
 
     def bend(self, z: Array) -> Array:
         return self.slope(z) * (1 - 2 * self.mean(z))
+
+    def excess(self, z: Array, weights: Array, rewards: Array) -> Array:
+        """Where nearly every reward is 1, it counts the failures instead, to keep its digits."""
+        tail = weights * self._tail(z)
+        return jnp.where(z > 0, (weights - rewards) - tail, tail - rewards)
 
     @staticmethod
     def _tail(z: Array) -> Array:

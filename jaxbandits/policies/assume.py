@@ -30,8 +30,8 @@ class Assuming(Wrapper[Any]):
     c and k follow an assumed L or S, unless they are assumed too.
     """
 
-    values: dict[str, Scalar] = internal()
-    factors: dict[str, Scalar] = internal()
+    values: dict[str, Scalar] = internal(default=None)
+    factors: dict[str, Scalar] = internal(default=None)
 
     @staticmethod
     def parse_table(assume: Any) -> tuple[dict[str, Scalar], dict[str, Scalar]]:
@@ -74,6 +74,16 @@ class Assuming(Wrapper[Any]):
 
     def memory(self, problem: Problem) -> Array:
         return super().memory(self.told(problem))
+
+    def reach(self, problem: Problem) -> Array:
+        return jnp.maximum(super().reach(problem), super().reach(self.told(problem)))
+
+    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
+        """The theorems hold for any γ, so a wrong path leaves them standing. Other errors don't."""
+        found = self.base.guarantees(self.told(problem), truth)
+        if set(self.values | self.factors) <= {"path_length", "changes"}:
+            return found
+        return {name: value for name, value in found.items() if name == "theory_rate"}
 
     def sized(self, problem: Problem, lifetime: int) -> Self:
         return super().sized(self.told(problem), lifetime)

@@ -10,6 +10,7 @@ from jax import Array
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import Configurable, Setting, internal, settings_of
 from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.rates import Rate
 
 State = TypeVar("State")
 
@@ -21,6 +22,10 @@ class Info(Pytree):
     """The score of the chosen arm. MASTER takes it for an upper bound on the best mean reward."""
     estimate: Array | None = None
     """(d,): the estimate of θ behind the scores."""
+    prediction: Array | None = None
+    """(arms,): the mean reward that the estimate gives each arm."""
+    bonus: Array | None = None
+    """(arms,): what was added to each prediction."""
     gamma: Array | None = None
     """The discount in use."""
     residual: Array | None = None
@@ -63,6 +68,14 @@ class Policy(Configurable, Generic[State]):
         """About how many rounds the policy's sums hold at most."""
         return jnp.asarray(problem.horizon, problem.dtype)
 
+    def reach(self, problem: Problem) -> Array:
+        """How far the policy's model goes along a curved link: LS, or 0 if it is linear."""
+        return problem.reach * problem.link.concordance
+
+    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
+        """What theory says of the regret on `truth`, when the policy is told `problem`."""
+        return {}
+
     def sized(self, problem: Problem, lifetime: int) -> Self:
         """The policy with buffers that suffice, when no state lasts over `lifetime` rounds."""
         return self
@@ -80,12 +93,20 @@ class Wrapper(Policy[State]):
     """A policy that runs another. Settings that are not its own go to that one."""
 
     base: Policy[Any] = internal()
+    rate: Rate | None = internal(default=None, static=True)
+    """The regret rate that is published for this wrapper over this base."""
 
     def derived(self, problem: Problem) -> dict[str, Array]:
         return self.base.derived(problem)
 
     def memory(self, problem: Problem) -> Array:
         return self.base.memory(problem)
+
+    def reach(self, problem: Problem) -> Array:
+        return self.base.reach(problem)
+
+    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
+        return {} if self.rate is None else {"theory_rate": self.rate.at(truth)}
 
     def sized(self, problem: Problem, lifetime: int) -> Self:
         return self.replace(base=self.base.sized(problem, lifetime))

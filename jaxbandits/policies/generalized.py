@@ -71,8 +71,8 @@ class Generalized(Discounted[GeneralizedState]):
     @abc.abstractmethod
     def scores(
         self, state: GeneralizedState, likelihood: Likelihood, arms: Array
-    ) -> Solution[Array]:
-        """(arms,): what the policy maximises."""
+    ) -> tuple[Array, Info]:
+        """(arms,): what the policy maximises, and what it can tell about that."""
 
     def init(self, problem: Problem, key: Array) -> GeneralizedState:
         moments = Moments.empty(problem)
@@ -102,11 +102,13 @@ class Generalized(Discounted[GeneralizedState]):
             state, Projection(likelihood, fit.value.theta, state.projected, budget)
         )
         state = state.replace(fit=fit.value, projected=projected.value)
-        scores = self.scores(state, likelihood, arms)
-        index, top = choose(scores.value, available, key)
+        scores, info = self.scores(state, likelihood, arms)
+        index, top = choose(scores, available, key)
 
-        residual = jnp.maximum(jnp.maximum(fit.residual, projected.residual), scores.residual)
-        info = Info(
+        residual = jnp.maximum(fit.residual, projected.residual)
+        if info.residual is not None:
+            residual = jnp.maximum(residual, info.residual)
+        info = info.replace(
             score=top,
             estimate=state.projected,
             gamma=1 - state.tuning.forgetting,
@@ -133,6 +135,12 @@ class Generalized(Discounted[GeneralizedState]):
     def derived(self, problem: Problem) -> dict[str, Array]:
         return super().derived(self._linked(problem))
 
+    def reach(self, problem: Problem) -> Array:
+        return jnp.maximum(super().reach(problem), super().reach(self._linked(problem)))
+
+    def fits(self, link: Link) -> bool:
+        return self.link is None or type(self.link) is type(link)
+
     def sized(self, problem: Problem, lifetime: int) -> Self:
         if problem.fixed_arms:
             return self
@@ -140,7 +148,7 @@ class Generalized(Discounted[GeneralizedState]):
         return self.replace(capacity=grown(self.capacity, needed, lifetime))
 
     def _linked(self, problem: Problem) -> Problem:
-        if self.link is None or type(self.link) is type(problem.link):
+        if self.link is None or self.fits(problem.link):
             return problem
         return problem.with_link(self.link)
 
@@ -157,10 +165,11 @@ class BonusBased(Generalized):
 
     def scores(
         self, state: GeneralizedState, likelihood: Likelihood, arms: Array
-    ) -> Solution[Array]:
+    ) -> tuple[Array, Info]:
         radius = self.exploration * self.radius(state.problem, state.tuning, state.moments.count)
-        means = state.problem.link.mean(dot(arms, state.projected))
-        return Solution(means + radius * row_norms(arms, state.whiten), state.problem.zeros())
+        prediction = state.problem.link.mean(dot(arms, state.projected))
+        bonus = radius * row_norms(arms, state.whiten)
+        return prediction + bonus, Info(prediction=prediction, bonus=bonus)
 
 
 class GLBWeightUCB(BonusBased):
@@ -227,14 +236,13 @@ class SCBPWWeightUCB(Generalized):
 
     def scores(
         self, state: GeneralizedState, likelihood: Likelihood, arms: Array
-    ) -> Solution[Array]:
+    ) -> tuple[Array, Info]:
         """max x'θ. μ is increasing, and is left to `select`: it would round close arms to a tie."""
         rho = self.exploration * radii.piecewise(state.problem, state.tuning, state.moments.count)
         plausible, budget = ConfidenceSet(likelihood, rho), self._budget(state, self.search_steps)
         best = jax.vmap(lambda x: plausible.most_optimistic(x, state.projected, budget))(arms)
-        return Solution(
-            jax.vmap(dot)(arms, best.value), jnp.nan_to_num(best.residual, nan=jnp.inf).max()
-        )
+        residual = jnp.nan_to_num(best.residual, nan=jnp.inf).max()  # `max` may skip a NaN
+        return jax.vmap(dot)(arms, best.value), Info(residual=residual)
 
     def select(
         self, state: GeneralizedState, arms: Array, available: Array | None, key: Array

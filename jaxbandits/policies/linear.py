@@ -17,9 +17,13 @@ from jaxbandits.theory.problem import Problem
 from jaxbandits.theory.tuning import Tuning
 
 
-def upper_bounds(arms: Array, estimate: Array, radius: Array, metric: Array) -> Array:
-    """Equation (6), x'θ̂ + β|x|_{V⁻¹}, for each arm x. `metric` is an A with |Ax| = |x|_{V⁻¹}."""
-    return dot(arms, estimate) + radius * row_norms(arms, metric)
+def play_optimistically(
+    arms: Array, estimate: Array, radius: Array, metric: Array, available: Array | None, key: Array
+) -> tuple[Array, Info]:
+    """Equation (6): the highest x'θ̂ + β|x|_{V⁻¹}. `metric` is an A with |Ax| = |x|_{V⁻¹}."""
+    prediction, bonus = dot(arms, estimate), radius * row_norms(arms, metric)
+    index, top = choose(prediction + bonus, available, key)
+    return index, Info(top, estimate, prediction, bonus)
 
 
 class LinearState(Pytree):
@@ -43,8 +47,8 @@ class LBWeightUCB(Discounted[LinearState]):
         whiten = whitener(state.moments.gram, state.tuning.ridge)
         estimate = solve(whiten, state.moments.response)
         radius = self.exploration * radii.linear(state.problem, state.tuning, state.moments.count)
-        index, top = choose(upper_bounds(arms, estimate, radius, whiten), available, key)
-        return index, state, Info(top, estimate, gamma=1 - state.tuning.forgetting)
+        index, info = play_optimistically(arms, estimate, radius, whiten, available, key)
+        return index, state, info.replace(gamma=1 - state.tuning.forgetting)
 
     def update(self, state: LinearState, index: Array, x: Array, reward: Array) -> LinearState:
         return state.replace(moments=state.moments.add(x, reward, state.tuning.forgetting))
@@ -73,8 +77,8 @@ class DLinUCB(Discounted[DLinState]):
         root = cholesky(state.squared_gram, state.tuning.ridge)
         metric = matmul(root.T, matmul(whiten.T, whiten))
         radius = self.exploration * radii.linear(state.problem, state.tuning, state.moments.count)
-        index, top = choose(upper_bounds(arms, estimate, radius, metric), available, key)
-        return index, state, Info(top, estimate, gamma=1 - state.tuning.forgetting)
+        index, info = play_optimistically(arms, estimate, radius, metric, available, key)
+        return index, state, info.replace(gamma=1 - state.tuning.forgetting)
 
     def update(self, state: DLinState, index: Array, x: Array, reward: Array) -> DLinState:
         return state.replace(
@@ -110,8 +114,8 @@ class SWUCB(Optimistic[SlidingState]):
         whiten = whitener(state.window.moments.gram, state.ridge)
         estimate = solve(whiten, state.window.moments.response)
         radius = self.exploration * state.radius
-        index, top = choose(upper_bounds(arms, estimate, radius, whiten), available, key)
-        return index, state, Info(top, estimate)
+        index, info = play_optimistically(arms, estimate, radius, whiten, available, key)
+        return index, state, info
 
     def update(self, state: SlidingState, index: Array, x: Array, reward: Array) -> SlidingState:
         return state.replace(window=state.window.add(x, reward))

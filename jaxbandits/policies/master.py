@@ -94,8 +94,8 @@ class Master(Wrapper[MasterState]):
             raise InputError(
                 f"MASTER needs a score, but {type(self.base).__name__}'s Info has none"
             )
-        reach = problem.arm_norm * problem.radius
-        score = jnp.clip(info.score, problem.link.mean(-reach), problem.link.mean(reach))
+        means = problem.link.mean(-problem.reach), problem.link.mean(problem.reach)
+        score = jnp.clip(info.score, *means)
         state = state.replace(acting=acting, score=score.astype(problem.dtype))
         return index, state, info.replace(alarm=state.alarm)
 

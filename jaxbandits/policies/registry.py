@@ -8,7 +8,7 @@ from jaxbandits.policies.generalized import BVDGLMUCB, GLBWeightUCB, SCBPWWeight
 from jaxbandits.policies.linear import SWUCB, DLinUCB, LBWeightUCB
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
-from jaxbandits.theory import tuning
+from jaxbandits.theory import bounds, rates, tuning
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,22 +23,30 @@ _GLM_UCB = GLBWeightUCB(stationary=True, defaults=tuning.linear)
 _LOG_UCB1 = SCBWeightUCB(stationary=True)
 
 ALGORITHMS = {
-    "lb-weight-ucb": Algorithm(LBWeightUCB(), "LB-WeightUCB"),
+    "lb-weight-ucb": Algorithm(
+        LBWeightUCB(theorem=bounds.linear, rate=rates.LINEAR), "LB-WeightUCB"
+    ),
     "oful": Algorithm(_OFUL, "OFUL"),
-    "d-lin-ucb": Algorithm(DLinUCB(), "D-LinUCB"),
-    "sw-ucb": Algorithm(SWUCB(), "SW-UCB"),
-    "restart-ucb": Algorithm(Restart(_OFUL), "RestartUCB"),
-    "master-oful": Algorithm(Master(_OFUL), "MASTER+OFUL"),
-    "glb-weight-ucb": Algorithm(GLBWeightUCB(), "GLB-WeightUCB"),
+    "d-lin-ucb": Algorithm(DLinUCB(rate=rates.PREVIOUS_LINEAR), "D-LinUCB"),
+    "sw-ucb": Algorithm(SWUCB(rate=rates.PREVIOUS_LINEAR), "SW-UCB"),
+    "restart-ucb": Algorithm(Restart(_OFUL, rates.PREVIOUS_LINEAR), "RestartUCB"),
+    "master-oful": Algorithm(Master(_OFUL, rates.MASTER_LINEAR), "MASTER+OFUL"),
+    "glb-weight-ucb": Algorithm(
+        GLBWeightUCB(theorem=bounds.generalized, rate=rates.GENERALIZED), "GLB-WeightUCB"
+    ),
     "glm-ucb": Algorithm(_GLM_UCB, "GLM-UCB"),
-    "bvd-glm-ucb": Algorithm(BVDGLMUCB(), "BVD-GLM-UCB"),
+    "bvd-glm-ucb": Algorithm(BVDGLMUCB(rate=rates.PREVIOUS_GENERALIZED), "BVD-GLM-UCB"),
     "glb-restart-ucb": Algorithm(Restart(_GLM_UCB), "GLB-RestartUCB"),
-    "master-glm-ucb": Algorithm(Master(_GLM_UCB), "MASTER+GLM-UCB"),
-    "scb-weight-ucb": Algorithm(SCBWeightUCB(), "SCB-WeightUCB"),
+    "master-glm-ucb": Algorithm(Master(_GLM_UCB, rates.MASTER_GENERALIZED), "MASTER+GLM-UCB"),
+    "scb-weight-ucb": Algorithm(
+        SCBWeightUCB(theorem=bounds.self_concordant, rate=rates.SELF_CONCORDANT), "SCB-WeightUCB"
+    ),
     "log-ucb1": Algorithm(_LOG_UCB1, "LogUCB1"),
     "scb-restart-ucb": Algorithm(Restart(_LOG_UCB1), "SCB-RestartUCB"),
     "master-log-ucb1": Algorithm(Master(_LOG_UCB1), "MASTER+LogUCB1"),
-    "scb-pw-weight-ucb": Algorithm(SCBPWWeightUCB(), "SCB-PW-WeightUCB"),
+    "scb-pw-weight-ucb": Algorithm(
+        SCBPWWeightUCB(theorem=bounds.piecewise, rate=rates.PIECEWISE), "SCB-PW-WeightUCB"
+    ),
 }
 
 WRAPPERS: dict[str, type[Wrapper[Any]]] = {"restart": Restart, "master": Master}

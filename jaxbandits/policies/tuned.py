@@ -5,6 +5,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.numerics.links import Identity, Link
 from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.numerics.settings import (
     NON_NEGATIVE,
@@ -16,7 +17,9 @@ from jaxbandits.numerics.settings import (
 )
 from jaxbandits.policies.base import Policy, State
 from jaxbandits.theory import tuning
+from jaxbandits.theory.bounds import Bound
 from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.rates import Rate
 from jaxbandits.theory.tuning import Tuning
 
 
@@ -30,6 +33,12 @@ class Optimistic(Policy[State]):
     exploration: Scalar = setting(NON_NEGATIVE, default=1.0)
     """Multiplies the bonus. 1 is the published algorithm."""
     defaults: Callable[[Problem], Tuning] = internal(default=tuning.linear, static=True)
+    theorem: Callable[[Problem, Tuning], Bound] | None = internal(default=None, static=True)
+    rate: Rate | None = internal(default=None, static=True)
+
+    def fits(self, link: Link) -> bool:
+        """Whether the policy's model is right for rewards with this link."""
+        return isinstance(link, Identity)
 
     def tuning(self, problem: Problem) -> Tuning:
         return _overridden(self.defaults(problem), ridge=self.ridge, delta=self.delta)
@@ -38,6 +47,21 @@ class Optimistic(Policy[State]):
         tuned = self.tuning(problem)
         exploration = jnp.asarray(self.exploration, problem.dtype)
         return {"ridge": tuned.ridge, "delta": tuned.delta, "exploration": exploration}
+
+    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
+        if not self.fits(truth.link):
+            return {}
+        found = {} if self.rate is None else {"theory_rate": self.rate.at(truth)}
+        if self.theorem is not None:
+            bound = self.theorem(truth, self.tuning(problem))
+            found["lemma_factor"] = bound.lemma_factor
+            bound = bound.where(jnp.asarray(self.exploration) == 1)
+            found |= {
+                "bound": bound.total,
+                "bound_bias": bound.bias,
+                "bound_variance": bound.variance,
+            }
+        return found
 
 
 class Discounted(Optimistic[State]):

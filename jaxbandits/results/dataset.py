@@ -26,10 +26,20 @@ COUNTS = ("nonfinite", "unconverged", "alarms")
 _FOLLOW_THE_PATH = {
     *("path_length", "changes", "assumed_path_length", "assumed_changes"),
     *("gamma", "theorem_gamma", "window", "period"),
+    *(
+        "bound",
+        "bound_bias",
+        "bound_variance",
+        "lemma_factor",
+        "trivial_bound",
+        "theory_rate",
+        "minimax_rate",
+    ),
 }
 """Always on (config, trial), since a random path makes them differ between trials."""
 
 _AXES = {"theta": ("feature",), "estimate": ("feature",), "arm_features": ("arm", "feature")}
+_AXES |= dict.fromkeys(("mean_reward", "prediction", "bonus"), ("arm",))
 
 
 @dataclasses.dataclass(frozen=True)

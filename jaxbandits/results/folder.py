@@ -16,8 +16,8 @@ from jaxbandits.results.parts import Parts
 
 FORMAT_VERSION = 1
 
-FIGURES = "figures"
-"""The subfolder for figures."""
+FIGURES, LATEX = "figures", "latex"
+"""Subfolders."""
 
 _DERIVED = (
     "results.nc",
@@ -25,6 +25,7 @@ _DERIVED = (
     "best.csv",
     "differences.csv",
     "scaling.csv",
+    "coverage.csv",
     "report.html",
 )
 _ADVICE = "Choose another folder, or replace its results with --replace (replace=True in Python)"
@@ -110,7 +111,16 @@ class Folder:
     def _remove_derived(self, keep: tuple[str, ...] = ()) -> None:
         for name in set(_DERIVED) - set(keep):
             (self.path / name).unlink(missing_ok=True)
-        for pattern in ("regret*", "heatmap*", "differences*", "scaling*", "diagnostics*"):
+        for name in _DERIVED:
+            (self.path / LATEX / name).with_suffix(".tex").unlink(missing_ok=True)
+        for pattern in (
+            "regret*",
+            "heatmap*",
+            "differences*",
+            "scaling*",
+            "diagnostics*",
+            "bounds*",
+        ):
             for suffix in (".png", ".pdf"):
                 for figure in self.path.glob(f"{FIGURES}/{pattern}{suffix}"):
                     figure.unlink()

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxbandits.results import style
+from jaxbandits.results.formatting import number
 from jaxbandits.results.statistics import Analysis, Floats, interval
 from jaxbandits.results.style import Scale
 
@@ -33,9 +34,7 @@ def draw(analysis: Analysis) -> dict[str, Figure]:
                 rows = rows[rows[axis] == value]
             name = f"heatmap_{len(figures) + 1}" if figures else "heatmap"
             figures[name] = _heatmap(analysis, rows, others[0], own[0])
-            figures[name].suptitle(
-                ", ".join(filter(None, [style.literal(label), style.caption(fixed)]))
-            )
+            figures[name].suptitle(style.heading(label, fixed))
     return figures
 
 
@@ -65,7 +64,7 @@ def _heatmap(analysis: Analysis, rows: pd.DataFrame, x: str, y: str) -> Figure:
         edges = _edges(xs, across.log), _edges(ys, up.log)
         norm = LogNorm() if log else Normalize()
         mesh = axes.pcolormesh(*edges, values, cmap=colours, norm=norm, rasterized=True)
-        bar = figure.colorbar(mesh, ax=axes, format=FuncFormatter(lambda v, _: style.number("", v)))
+        bar = figure.colorbar(mesh, ax=axes, format=FuncFormatter(lambda v, _: number("", v)))
         if log:
             bar.locator, bar.minorformatter = LogLocator(subs=(1, 2, 5)), NullFormatter()
         entries["best"] = axes.plot(xs, up.place(best), ".-", color="white", **_OUTLINED)[0]

@@ -73,9 +73,9 @@ def label_looks(analysis: Analysis) -> dict[str, dict[str, Any]]:
     )
 
 
-def some(items: Sequence[T]) -> list[T]:
-    """At most `MAX_PANELS` items, spread evenly from the first to the last."""
-    places = np.linspace(0, len(items) - 1, min(len(items), MAX_PANELS))
+def some(items: Sequence[T], most: int = MAX_PANELS) -> list[T]:
+    """At most `most` items, spread evenly from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(len(items), most))
     return [items[round(place)] for place in places]
 
 

@@ -1,6 +1,8 @@
 """The result of an experiment."""
 
 import functools
+from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -8,14 +10,34 @@ import pandas as pd
 import xarray as xr
 
 from jaxbandits.errors import InputError
-from jaxbandits.results import plots
-from jaxbandits.results.files import replacing
-from jaxbandits.results.folder import FIGURES, Folder, check_format
+from jaxbandits.results import diagnostics, latex, plots, report, scaling, theory_plots
+from jaxbandits.results.files import replacing, write_text
+from jaxbandits.results.folder import FIGURES, LATEX, Folder, check_format
 from jaxbandits.results.statistics import Analysis
 from jaxbandits.results.style import Figures
 
 EAGER_BYTES = 256 * 10**6
 """A larger dataset stays in its file, and is read as it is used."""
+
+
+class Scaling:
+    """Fitted power laws."""
+
+    def __init__(self, analysis: Analysis, tune: Sequence[str]) -> None:
+        self._analysis = analysis
+        self._laws, skipped = scaling.find_laws(analysis, tune)
+        self.table = scaling.table(self._laws)
+        """A row for each fit: its exponent and bootstrap interval, beside the theory's."""
+        explained = plots.some(self._laws, 3 * theory_plots.MAX_LAWS)
+        self.notes = [scaling.PREAMBLE, *map(scaling.explain, explained), *skipped]
+        """How the fits stand to the theory, and which points were left out."""
+
+    def plot(self) -> Figures:
+        """For each axis, regret on log-log scales and the local slopes."""
+        return theory_plots.scaling(self._analysis, self._laws)
+
+    def __repr__(self) -> str:
+        return self.table.to_string(index=False)
 
 
 class Result:
@@ -41,19 +63,66 @@ class Result:
         """Paired differences in final regret between policies, each at its best setting."""
         return self.analysis.differences()
 
-    def plot(self) -> Figures:
-        """The figures that suit what was swept, by name. A notebook shows them all."""
-        return plots.draw(self.analysis)
+    def scaling(self, tune: Sequence[str] = ()) -> Scaling:
+        """The exponent of each policy's regret in each swept constant of the problem. Other swept
+        settings are held fixed; those named in `tune` are at their best at each point."""
+        return Scaling(self.analysis, [tune] if isinstance(tune, str) else tune)
+
+    def coverage(self) -> pd.DataFrame:
+        """How often every arm's true mean was within its bonus, and within the lemma's bound."""
+        return diagnostics.coverage(self.analysis)
+
+    def plot(self, *, bounds: bool = False) -> Figures:
+        """The figures that suit what was swept and recorded, by name. A notebook shows them all.
+        `bounds` adds those that hold regret against the theorems' bounds."""
+        figures = plots.draw(self.analysis)
+        if bounds:
+            figures.update(theory_plots.bounds(self.analysis))
+        if diagnostics.is_recorded(self.analysis):
+            figures.update(diagnostics.draw(self.analysis))
+        return figures
+
+    def report(self, directory: str | PathLike[str]) -> Path:
+        """Write `report.html`, its figures, and its tables as LaTeX. Returns the page's path."""
+        directory, figures = Path(directory), self.plot(bounds=True)
+        sections = report.sections(self.analysis, self.tables())
+        if (fits := self.default_scaling(directory)) is not None:
+            sections.append(report.Section("scaling", "Scaling laws", fits.table, fits.notes))
+            figures.update(fits.plot())
+        written = figures.save(directory / FIGURES)
+        images = {file.stem: file.read_bytes() for file in written if file.suffix == ".png"}
+        (directory / LATEX).mkdir(exist_ok=True)
+        for section in sections:
+            write_text(directory / LATEX / f"{section.name}.tex", latex.tabular(section.table))
+        write_text(directory / "report.html", report.page(self.analysis, sections, images))
+        return directory / "report.html"
+
+    def default_scaling(self, directory: Path) -> Scaling | None:
+        """As last fitted in `directory`; or else with every setting tuned that has many values."""
+        summary, axes = self.analysis.summary, self.analysis.policy_axes
+        tune = [
+            axis
+            for label, rows in summary.groupby("label")
+            for axis in axes[str(label)]
+            if rows[axis].nunique() > theory_plots.MAX_LAWS
+        ]
+        with suppress(OSError, ValueError, KeyError):
+            tune = " ".join(
+                pd.read_csv(directory / "scaling.csv", keep_default_na=False)["tuned"]
+            ).split()
+        with suppress(InputError):
+            return self.scaling(tune)
+        return None
 
     def save(self, directory: str | PathLike[str], *, replace: bool = False) -> None:
-        """Write the dataset, the tables and the figures to a folder that `load` opens."""
+        """Write the dataset, the tables and the report to a folder that `load` opens."""
         folder = Folder(Path(directory))
         with folder.exclusive(None, replace):
             with replacing(folder.results) as draft:
                 self.data.drop_encoding().to_netcdf(draft, engine="h5netcdf")
                 folder.clear()
             folder.finish(self.tables())
-            self.plot().save(folder.path / FIGURES)
+            self.report(folder.path)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those that say something, by file name."""
@@ -62,6 +131,8 @@ class Result:
             tables["best"] = self.best()
         if len(self.analysis.policy_axes) > 1:
             tables["differences"] = self.differences()
+        if diagnostics.is_recorded(self.analysis):
+            tables["coverage"] = self.coverage()
         return tables
 
     def __repr__(self) -> str:

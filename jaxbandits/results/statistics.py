@@ -50,6 +50,8 @@ class Analysis:
         self.environment_axes: list[str] = swept["environment"]
         self.policy_axes: dict[str, list[str]] = swept["policies"]
         """By label."""
+        own = itertools.chain(*self.policy_axes.values())
+        self.axes: list[str] = list(dict.fromkeys([*self.environment_axes, *own]))
 
     @functools.cached_property
     def final(self) -> Floats:
@@ -93,9 +95,8 @@ class Analysis:
     def best(self) -> pd.DataFrame:
         """A row for each policy in each environment, at its best setting."""
         picks = [pick for by_label in self.picks.values() for pick in by_label.values()]
-        axes = [*self.environment_axes, *itertools.chain(*self.policy_axes.values())]
-        axes += ["theorem_gamma"] if "gamma" in axes and "theorem_gamma" in self.summary else []
-        names = list(dict.fromkeys(["policy", "label", "environment", *axes]))
+        names = ["policy", "label", "environment", *self.axes]
+        names += ["theorem_gamma"] if "gamma" in names and "theorem_gamma" in self.summary else []
         settings = self.summary.loc[[pick.config for pick in picks], names]
         regrets = [_regret_columns(self.final[pick.config, pick.trials]) for pick in picks]
         return settings.reset_index(names="config").join(pd.DataFrame(regrets))

@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxbandits.results.files import replacing
+from jaxbandits.results.formatting import number
 
 # Okabe and Ito's palette and two of Paul Tol's colours, all told apart under colour blindness.
 _RED, _BLUE, _GREEN, _ORANGE, _SKY = "#D55E00", "#0072B2", "#009E73", "#E69F00", "#56B4E9"
@@ -55,6 +56,8 @@ _SYMBOLS = {
     "dim": ("Dimension", "$d$"),
     "radius": ("Radius", "$S$"),
     "ridge": ("Ridge", "λ"),
+    "inverse_c_mu": ("Non-linearity", r"$1/c_\mu$"),
+    "assumed_path_length_times": ("Assumed over true path length,", r"$\hat{P}_T/P_T$"),
 }
 
 
@@ -89,11 +92,12 @@ def caption(settings: Mapping[str, Any]) -> str:
     )
 
 
-def number(setting: str, value: float) -> str:
-    """Three digits that matter, which for γ are those after the nines."""
-    if setting == "gamma" and 0.5 < value < 1:
-        return f"{value:.{2 - math.floor(math.log10(1 - value))}f}".rstrip("0")
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+def heading(label: str, settings: Mapping[str, Any]) -> str:
+    return ", ".join(filter(None, [literal(label), caption(settings)]))
+
+
+def data_address(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
 def panels(
@@ -145,6 +149,9 @@ class Scale:
         axis: Axis = getattr(axes, f"{which}axis")
         axis.set_label_text(axis_name(self.setting))
         if self.log:
+            axes.update_datalim(
+                np.c_[self._span, self._span], which == "x", which == "y"
+            )  # if all is NaN
             log_axis(axes, which, self._span)
         if self.setting == "gamma":
             axis.set_major_formatter(FuncFormatter(lambda memory, _: self._gamma(memory)))
@@ -187,6 +194,6 @@ class Figures(dict[str, Figure]):
         images = []
         for name, figure in self.items():
             figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-            source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+            source = data_address(buffer.getvalue())
             images.append(f'<img src="{source}" alt="{html.escape(name)}" style="max-width:100%">')
         return "\n".join(images)

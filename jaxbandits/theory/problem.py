@@ -49,11 +49,16 @@ class Problem(Pytree):
         """ln T, kept positive at T = 1."""
         return math.log(max(self.horizon, 2))
 
+    @property
+    def reach(self) -> Array:
+        """LS, a bound on |x'θ|."""
+        return self.arm_norm * self.radius
+
     def zeros(self, *shape: int) -> Array:
         """Zeros of the run's float type."""
         return jnp.zeros(shape, self.dtype)
 
     def with_link(self, link: Link) -> Self:
         """The problem under `link`, with the slopes that follow from it and from L and S."""
-        c_mu, k_mu = link.slope_range(self.arm_norm * self.radius)
+        c_mu, k_mu = link.slope_range(self.reach)
         return self.replace(link=link, c_mu=c_mu, k_mu=k_mu)

@@ -56,6 +56,7 @@ def parts(out):
 
 def start_and_wait_for_parts(file, out, *options):
     arguments = [*COMMAND, "run", file, "--out", out, *options]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     process = subprocess.Popen(
         arguments, env=environ(), text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
@@ -91,7 +92,9 @@ def test_three_shards(file, one_worker, tmp_path):
     xr.testing.assert_equal(jb.load(tmp_path).data, one_worker)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_killed_and_resumed(file, one_worker, tmp_path, how):
     process = start_and_wait_for_parts(file, tmp_path, "--workers", "1")
     process.send_signal(how)

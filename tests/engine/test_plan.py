@@ -45,7 +45,7 @@ def test_every_run_is_in_exactly_one_chunk(mixed, runs, stages):
 
 def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch):
     world = {"noise": [0.5, 1, 2], "drift": {"path_length": [1, 3, 5]}}
-    policy = {"name": Greedy, "epsilon": [0, 0.1, 0.2], "rate": [0.1, 0.2, 0.3]}
+    policy = {"name": Greedy, "epsilon": [0, 0.1, 0.2], "step": [0.1, 0.2, 0.3]}
     options = {"horizon": 31, "trials": 3, "dtype": "float64"}
     whole = simulate(world, policy, **options)
 
@@ -58,7 +58,9 @@ def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch):
 
     monkeypatch.setattr(chunk, "_compiled", counting)
     for runs, chunks in ((5, 54), (18, 18), (54, 5)):  # ragged in settings, trials, environments
-        monkeypatch.setattr(devices, "layout", lambda runs=runs: dataclasses.replace(CPU, runs=runs))
+        monkeypatch.setattr(
+            devices, "layout", lambda runs=runs: dataclasses.replace(CPU, runs=runs)
+        )
         seconds.clear()
         np.testing.assert_allclose(final(simulate(world, policy, **options)), final(whole))
         assert (len(seconds), np.count_nonzero(seconds)) == (chunks, 1)
@@ -66,7 +68,9 @@ def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch):
 
 def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
     def widest(gigabytes):
-        card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": gigabytes * 1e9})
+        card = SimpleNamespace(
+            platform="gpu", memory_stats=lambda: {"bytes_limit": gigabytes * 1e9}
+        )
         monkeypatch.setattr(jax, "local_devices", lambda: [card] * 4)
         assert devices.default_workers() == 4
         tasks = plan.cut(sweep, grids, devices.layout(), [100])
@@ -108,7 +112,10 @@ def test_a_rounds_arrays_do_not_grow_with_the_horizon(policy):
 
 
 def test_a_ring_grows_for_trials_that_need_a_longer_one():
-    world, options = {"drift": "line"}, {"horizon": 400, "trials": 12, "dtype": "float64"}
+    world, options = (
+        {"drift": "line"},
+        {"horizon": 400, "trials": 12, "seed": 1, "dtype": "float64"},
+    )
     data = simulate(world, "sw-ucb", **options).data
     longest = int(data.window[0].argmax("trial"))
     assert data.window[0, longest] > data.window[0, 0]
@@ -119,11 +126,19 @@ def test_a_ring_grows_for_trials_that_need_a_longer_one():
 @pytest.mark.parametrize(
     ("environment", "top", "message"),
     [
-        ({"arms": {"fresh": True, "count": 10**5}}, {"horizon": 10**8, "record": ["arm_features"]}, "one run needs"),
-        ({"radius": range(1, 1000)}, {"trials": 10**6, "horizon": 10**5, "record": ["action"]}, "record would take"),
+        (
+            {"arms": {"fresh": True, "count": 10**5}},
+            {"horizon": 10**8, "record": ["arm_features"]},
+            "one run needs",
+        ),
+        (
+            {"radius": range(1, 1000)},
+            {"trials": 10**6, "horizon": 10**5, "record": ["action"]},
+            "record would take",
+        ),
         ({"radius": range(1, 1000)}, {"trials": 10**6}, "pass `out` so that they go to disk"),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_fit_is_refused_with_what_to_reduce(environment, top, message):
     with pytest.raises(jb.InputError, match=f"{message}.*reduce"):
         simulate(environment, "oful", **{"horizon": 6000} | top)

@@ -162,12 +162,17 @@ class Mine(Always):
     def init(self, problem, key): return helper() + %d
 print(digest(Mine))
 """
-    base, more_trials, *edited = (python(script % n) for n in [(0, 1, 0), (0, 2, 0), (1, 1, 0), (0, 1, 1)])
+    base, more_trials, *edited = (
+        python(script % n) for n in [(0, 1, 0), (0, 2, 0), (1, 1, 0), (0, 1, 1)]
+    )
     assert base == more_trials
     assert base not in edited
 
 
 def test_a_second_run_in_the_folder_is_turned_away(run, tmp_path):
-    with Folder(tmp_path / "out").exclusive(None, False), pytest.raises(jb.InputError, match="another run"):
+    with (
+        Folder(tmp_path / "out").exclusive(None, False),
+        pytest.raises(jb.InputError, match="another run"),
+    ):
         run()
     assert run().data.sizes["trial"] == 6

@@ -55,7 +55,7 @@ def test_wrappers_take_a_users_policy():
     policies = [
         {"name": "restart", "base": "tests.own:Greedy", "period": [10, 1000], "epsilon": 0.2},
         {"name": Greedy, "epsilon": 0.2},
-        {"name": "master", "base": {"name": Greedy, "rate": 0.2}, "first_scale": 0},
+        {"name": "master", "base": {"name": Greedy, "step": 0.2}, "first_scale": 0},
     ]
     data = simulate({}, policies, horizon=40, trials=2, record=["estimate"]).data
     is_fresh = (data.estimate == 0).all(["trial", "feature"])

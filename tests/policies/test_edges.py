@@ -72,7 +72,9 @@ def test_gamma_one_is_the_static_policy():
 
 def test_no_drift_and_no_noise():
     world = {"noise": 0, "drift": {"path_length": 0}}
-    result = simulate(world, "lb-weight-ucb", horizon=2000, trials=1, record=[*RECORD, "arm_features"])
+    result = simulate(
+        world, "lb-weight-ucb", horizon=2000, trials=1, record=[*RECORD, "arm_features"]
+    )
     assert result.summary().gamma[0] == 1 - 1 / 2000
     data = result.data.isel(config=0, trial=0)
     xs = data.arm_features.values[data.action.values[:-1]].astype(float)

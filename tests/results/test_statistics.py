@@ -11,11 +11,15 @@ def test_intervals_are_students():
     final = RNG(0).normal(100, 10, (2, 9))
     result = planted({"label": ["a", "b"]}, final)
     row = result.summary().iloc[1]
-    assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_1samp(final[1], 0).confidence_interval())
+    assert (row.ci_low, row.ci_high) == pytest.approx(
+        stats.ttest_1samp(final[1], 0).confidence_interval()
+    )
     assert row.regret_sd == pytest.approx(stats.tstd(final[1]))
     (row,) = result.differences().itertuples()
     assert (row.label, row.other, row.trials) == ("b", "a", 9)
-    assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_rel(final[1], final[0]).confidence_interval())
+    assert (row.ci_low, row.ci_high) == pytest.approx(
+        stats.ttest_rel(final[1], final[0]).confidence_interval()
+    )
 
 
 def test_the_best_of_many_equal_settings_is_not_quoted_too_low():
