@@ -1,18 +1,22 @@
 """A NumPy loop, one run at a time."""
 
 import math
-import time
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from benchmarks.work import C_MU, K_MU, Timing, Work
+from benchmarks.work import C_MU, K_MU, Runner, Work
 
 
-def measure(work: Work) -> Timing:
-    rng, start = np.random.default_rng(0), time.perf_counter()
-    regret = [[_run(work, gamma, rng) for _ in range(work.trials)] for gamma in work.gammas]
-    return Timing(work, time.perf_counter() - start, 0.0, np.array(regret))
+def prepare(work: Work) -> Runner:
+    def run() -> NDArray[np.float64]:
+        rng = np.random.default_rng(0)
+        return np.array(
+            [[_run(work, gamma, rng) for _ in range(work.trials)] for gamma in work.gammas]
+        )
+
+    return run
 
 
 def _run(work: Work, gamma: float, rng: np.random.Generator) -> float:

@@ -6,7 +6,6 @@ loop, it only rescales an estimate that leaves the ball, which is cheaper than t
 
 import functools
 import math
-import time
 from typing import Any
 
 import jax
@@ -14,21 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from benchmarks.work import C_MU, K_MU, Timing, Work
+from benchmarks.work import C_MU, K_MU, Runner, Work
 
 
-def measure(work: Work, repeats: int) -> Timing:
-    runs = jax.vmap(jax.vmap(functools.partial(_run, work), (None, 0)), (0, None))
+def prepare(work: Work) -> Runner:
+    jax.config.update("jax_default_matmul_precision", "highest")
+    runs = jax.jit(jax.vmap(jax.vmap(functools.partial(_run, work), (None, 0)), (0, None)))
     arguments = jnp.array(work.gammas), jax.random.split(jax.random.key(0), work.trials)
-    start = time.perf_counter()
-    with jax.default_matmul_precision("highest"):
-        program = jax.jit(runs).lower(*arguments).compile()
-    compile_seconds, seconds = time.perf_counter() - start, []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        regret = np.asarray(program(*arguments), float)
-        seconds.append(time.perf_counter() - start)
-    return Timing(work, min(seconds), compile_seconds, regret)
+    return lambda: np.asarray(runs(*arguments), float)
 
 
 def _run(work: Work, gamma: Array, key: Array) -> Array:

@@ -1,24 +1,25 @@
-"""jaxbandits, as a user calls it."""
+"""jaxbandits as a user calls it: whole calls of `simulate`, with planning and gathering."""
 
-import time
+import numpy as np
+from numpy.typing import NDArray
 
-import jaxbandits
-from benchmarks.work import Timing, Work
+from benchmarks.work import Runner, Work
+from jaxbandits import simulate
 
 
-def measure(work: Work, repeats: int) -> Timing:
-    """Whole calls of `simulate`, with planning and gathering, after a first one that compiles."""
+def prepare(work: Work) -> Runner:
     environment = {
         "reward": "bernoulli" if work.logistic else "gaussian",
         "dim": work.dim,
         "arms": {"count": work.arms},
+        "drift": {"turns": work.turns},
     }
-    policy, seconds = {"name": work.policy, "gamma": work.gammas}, []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        result = jaxbandits.simulate(
+    policy = {"name": work.policy, "gamma": work.gammas}
+
+    def run() -> NDArray[np.float64]:
+        result = simulate(
             environment, policy, horizon=work.horizon, trials=work.trials, progress=False
         )
-        seconds.append(time.perf_counter() - start)
-    best, regret = min(seconds[1:]), result.data["regret"].to_numpy()[:, :, -1].astype(float)
-    return Timing(work, best, max(seconds[0] - best, 0), regret)
+        return result.data["regret"].to_numpy()[:, :, -1].astype(float)
+
+    return run

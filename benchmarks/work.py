@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 K_MU = 0.25
 C_MU = math.e / (1 + math.e) ** 2
 """The greatest and least slope of the logistic function on [-1, 1]."""
+
+Runner = Callable[[], NDArray[np.float64]]
+"""Does the work once, and returns the final regrets on (γ, trial)."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Work:
     horizon: int = 6000
     dim: int = 2
     arms: int = 50
+    turns: float = 1
 
     @property
     def logistic(self) -> bool:
@@ -38,7 +43,7 @@ class Work:
         return dataclasses.replace(self, gammas=self.gammas[step // 2 :: step], trials=trials)
 
     def thetas(self) -> NDArray[np.float64]:
-        angles = np.linspace(0, 2 * np.pi, self.horizon)
+        angles = np.linspace(0, 2 * np.pi * self.turns, self.horizon)
         return np.pad(np.stack([np.cos(angles), np.sin(angles)], 1), [(0, 0), (0, self.dim - 2)])
 
 
@@ -46,7 +51,8 @@ class Work:
 class Timing:
     work: Work
     seconds: float
-    compile_seconds: float
+    first_seconds: float
+    """Of the first call, which also compiles."""
     regret: NDArray[np.float64]
     """(γ, trials): final regret."""
 

@@ -56,6 +56,7 @@ def curves(analysis: Analysis, environments: Sequence[int] | None = None) -> Fig
             entries[text] = band(axes, np.pad(one["rounds"], (1, 0)), regret.T, looks[label])
         axes.set(xlabel="Round", ylabel="Cumulative dynamic regret", xmargin=0)
         axes.set(title=_title(analysis, environment), ylim=(0, None))
+        axes.locator_params("x", nbins=6)
     style.legend(figure, entries)
     return figure
 

@@ -54,7 +54,7 @@ def _scaling(analysis: Analysis, laws: Sequence[Law]) -> Figure:
     )
     entries: dict[str, Artist] = {}
     for name, law in zip(names, laws, strict=True):
-        x, look = law.points["x"].to_numpy(), looks[name] | {"marker": "o", "markersize": 4}
+        x, look = law.points["x"].to_numpy(), dict(looks[name], marker="o", markersize=4)
         text = f"{name}: {law.exponent:.3f} [{law.low:.3f}, {law.high:.3f}]"
         line = plots.band(left, x, law.regrets, look)
         slopes = law.local_slopes()

@@ -1,0 +1,121 @@
+"""Each bound against its appendix's last display, typed in again with plain floats."""
+
+from math import exp, log, sqrt
+
+import numpy as np
+import pytest
+
+import jaxbandits as jb
+from jaxbandits.theory import rates
+
+T, D, S, L, P, GAMMA, RIDGE, DELTA = 5000, 3, 1.5, 2.0, 7.0, 0.98, 2.5, 0.01
+K, C = 0.25, exp(L * S) / (1 + exp(L * S)) ** 2
+COUNT = (1 - GAMMA ** (2 * T)) / (1 - GAMMA**2)
+CONFIDENCE = sqrt(2 * log(1 / DELTA) + D * log(1 + L**2 * COUNT / (RIDGE * D)))
+BIAS = L**2 * sqrt(D / RIDGE) * P / (1 - GAMMA) ** 1.5
+WIDTHS = sqrt(2 * max(1, L**2 / RIDGE) * D * T) * sqrt(
+    T * log(1 / GAMMA) + log(1 + L**2 / (RIDGE * D * (1 - GAMMA)))
+)
+Q = sqrt(RIDGE * C)
+
+
+def bound(name, drift=None, reward="bernoulli", **settings):
+    world = {"noise": 0.7} if reward == "gaussian" else {}
+    environment = jb.make_environment(
+        reward=reward, radius=S, arms=L * np.eye(D), drift=drift or {"path_length": P}, **world
+    )
+    policy = jb.make_policy(name, **{"gamma": GAMMA, "ridge": RIDGE, "delta": DELTA} | settings)
+    return jb.regret_bound(environment, policy, horizon=T)
+
+
+def check(found, bias, variance):
+    assert (found["bias"], found["variance"]) == pytest.approx((bias, variance), rel=1e-9)
+    assert found["total"] == pytest.approx(bias + variance)
+
+
+def self_concordant_radius(count):
+    growth = D / Q * log(1 + L**2 * K * count / (RIDGE * C * D))
+    return Q / 2 + 2 / Q * log(1 / DELTA) + growth + 2 / Q * D * log(2) + Q * S
+
+
+def test_theorem_1():
+    found = bound("lb-weight-ucb", reward="gaussian")
+    check(found, 4 * BIAS, 2 * (sqrt(RIDGE) * S + 0.7 * CONFIDENCE) * WIDTHS)
+    assert found["trivial"] == 2 * L * S * T
+
+
+def test_theorem_1_at_round_numbers():
+    """d = 2, T = 10⁴, P = 2: 1 - γ = 0.01, λ = 2, δ = 1/20000. The bias is 4 · 2/0.001.
+    β = 1.4142 + sqrt(19.807 + 2 ln 13.563) = 6.4164, and Σ|x| ≤ 200 sqrt(100.503 + ln 26) = 2037.3."""
+    environment = jb.make_environment(drift={"path_length": 2})
+    found = jb.regret_bound(environment, jb.make_policy("lb-weight-ucb"), horizon=10_000)
+    assert (found["bias"], found["variance"]) == pytest.approx(
+        (8000, 2 * 6.4164 * 2037.3), rel=1e-4
+    )
+
+
+def test_theorem_2():
+    radius = sqrt(RIDGE) * C * S + CONFIDENCE / 2
+    check(bound("glb-weight-ucb"), 8 * K**2 / C * BIAS, 4 * K / C * radius * WIDTHS)
+
+
+def test_theorem_3():
+    variance = 4 * sqrt(1 + 2 * S) * K / sqrt(C) * self_concordant_radius(COUNT) * WIDTHS
+    check(bound("scb-weight-ucb"), 8 * sqrt(1 + 2 * S) * K**2 / C * BIAS, variance)
+
+
+def test_theorem_4():
+    rounds = log(T) / log(1 / GAMMA)
+    rho = (2 * L**2 * S * K + L) / Q * GAMMA**rounds / (1 - GAMMA)
+    rho += self_concordant_radius((1 - GAMMA ** (2 * rounds)) / (1 - GAMMA))
+    ratio = L**2 * K / (RIDGE * C)
+    widths = sqrt(2 * K * max(1, ratio) * D * T)
+    widths *= sqrt(T * log(1 / GAMMA) + log(1 + ratio / (D * (1 - GAMMA))))
+    found = bound("scb-pw-weight-ucb", {"kind": "piecewise", "changes": 4})
+    check(found, 4 * rounds, 2 * sqrt(1 + 2 * S) * rho * widths)
+
+
+def test_a_wrong_path_length_moves_gamma_but_the_bound_keeps_the_true_one():
+    told = bound("glb-weight-ucb", gamma=None, assume={"path_length": {"times": 9}})
+    assert told == pytest.approx(bound("glb-weight-ucb", gamma=1 - sqrt(C * 9 * P / (D * T))))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("lb-weight-ucb", {}),  # on logistic rewards
+        ("d-lin-ucb", {"reward": "gaussian"}),
+        ("glb-weight-ucb", {"gamma": 1}),
+        ("glb-weight-ucb", {"exploration": 0.5}),
+        ("glb-weight-ucb", {"link": "exp"}),
+        ("glb-weight-ucb", {"assume": {"noise": 0.1}}),
+        ("scb-pw-weight-ucb", {"gamma": 0.4}),
+    ],
+)
+def test_no_bound_is_given_where_its_theorem_does_not_hold(name, settings):
+    with pytest.raises(jb.InputError, match="no theorem covers"):
+        bound(name, **settings)
+
+
+@pytest.mark.parametrize(
+    ("rate", "expected"),
+    [
+        (rates.LINEAR, D**0.75 * P**0.25 * T**0.75),
+        (rates.GENERALIZED, K**1.25 / C**0.75 * D**0.75 * P**0.25 * T**0.75),
+        (rates.SELF_CONCORDANT, K**1.25 / C**0.5 * D**0.75 * P**0.25 * T**0.75),
+        (rates.PIECEWISE, (D**2 * (T - 1) * T**2) ** (1 / 3)),
+        (rates.PREVIOUS_LINEAR, D**0.875 * P**0.25 * T**0.75),
+        (rates.PREVIOUS_GENERALIZED, K**2 / C * D**0.9 * P**0.2 * T**0.8),
+        (rates.PREVIOUS_PIECEWISE, (D**2 * (T - 1) * T**2 / C) ** (1 / 3)),
+        (rates.MINIMAX, (D**2 * P * T**2) ** (1 / 3)),
+    ],
+)
+def test_the_rates_of_table_1(rate, expected):
+    world = {"reward": "bernoulli", "radius": S, "arms": L * np.eye(D), "drift": {"path_length": P}}
+    problem = jb.make_environment(**world).problem(jb.trial_key(0, 0), T)
+    assert float(rate.at(problem)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_still_world_has_the_stationary_rate():
+    problem = jb.make_environment(drift="none").problem(jb.trial_key(0, 0), 400)
+    assert rates.LINEAR.at(problem) == 2 * 20
