@@ -46,7 +46,8 @@ def test_theorem_1():
 
 def test_theorem_1_at_round_numbers():
     """d = 2, T = 10⁴, P = 2: 1 - γ = 0.01, λ = 2, δ = 1/20000. The bias is 4 · 2/0.001.
-    β = 1.4142 + sqrt(19.807 + 2 ln 13.563) = 6.4164, and Σ|x| ≤ 200 sqrt(100.503 + ln 26) = 2037.3."""
+    β = 1.4142 + sqrt(19.807 + 2 ln 13.563) = 6.4164.
+    Σ|x| ≤ 200 sqrt(100.503 + ln 26) = 2037.3."""
     environment = jb.make_environment(drift={"path_length": 2})
     found = jb.regret_bound(environment, jb.make_policy("lb-weight-ucb"), horizon=10_000)
     assert (found["bias"], found["variance"]) == pytest.approx(
