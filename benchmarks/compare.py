@@ -67,14 +67,18 @@ def growth() -> bool:
 
 
 def cores() -> bool:
-    """One core against two, and against all. The regrets must be the same bits."""
-    work, available = replace(LINEAR, trials=160), len(usable_cores())
-    counts = sorted({1, min(2, available), available})
-    timings = race([Entrant("product", work, 8, count) for count in counts])
-    rows = [
-        [str(count), *_cells(timing), f"{timings[0].seconds / timing.seconds:.2f}×"]
-        for count, timing in zip(counts, timings, strict=True)
-    ]
+    """One core against two, and against all; the regrets must be the same bits. Two unconnected
+    processes, each doing all of the work, show what the machine's second core is worth."""
+    work, available = replace(LINEAR, trials=100), len(usable_cores())
+    two = min(2, available)
+    entrants = {
+        str(count): Entrant("product", work, 8, count) for count in sorted({1, two, available})
+    }
+    entrants[f"{two}, unconnected"] = Entrant("product", work, 8, copies=two)
+    timings, rows = race(list(entrants.values())), []
+    for (name, entrant), timing in zip(entrants.items(), timings, strict=True):
+        speed = entrant.copies * timings[0].seconds / timing.seconds
+        rows.append([name, *_cells(timing), f"{speed:.2f}×"])
     print_table(["cores", *_COLUMNS, "speed over one core"], rows)
     return all(np.array_equal(timing.regret, timings[0].regret) for timing in timings)
 

@@ -26,16 +26,24 @@ class Entrant:
     repeats: int
     """After the first call, which compiles."""
     cores: int = 1
+    copies: int = 1
+    """Processes that each do the whole work at once, on cores of their own."""
 
 
 def race(entrants: Sequence[Entrant]) -> list[Timing]:
     with ExitStack() as stack:
-        pools = [stack.enter_context(process(entrant.cores)) for entrant in entrants]
+        pools = [
+            [stack.enter_context(process(one.cores, copy)) for copy in range(one.copies)]
+            for one in entrants
+        ]
         calls: list[list[Timing]] = [[] for _ in entrants]
         for turn in range(1 + max(entrant.repeats for entrant in entrants)):
-            for entrant, pool, timings in zip(entrants, pools, calls, strict=True):
+            for entrant, copies, timings in zip(entrants, pools, calls, strict=True):
                 if turn <= entrant.repeats:
-                    timings.append(pool.submit(_time_once, entrant).result())
+                    futures = [pool.submit(_time_once, entrant) for pool in copies]
+                    timings.append(
+                        max((one.result() for one in futures), key=lambda one: one.seconds)
+                    )
     return [dataclasses.replace(one[0], seconds=min(call.seconds for call in one)) for one in calls]
 
 
@@ -44,11 +52,11 @@ def usable_cores() -> list[int]:
 
 
 @contextmanager
-def process(cores: int) -> Iterator[ProcessPoolExecutor]:
+def process(cores: int, first: int = 0) -> Iterator[ProcessPoolExecutor]:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
     everything, confine = usable_cores(), getattr(os, "sched_setaffinity", lambda pid, cores: None)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        confine(0, everything[:cores])
+        confine(0, everything[first : first + cores])
         pool.submit(int).result()  # starts the child, which inherits the cores
         confine(0, everything)
         yield pool

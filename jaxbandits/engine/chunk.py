@@ -37,7 +37,7 @@ class Chunk:
     checkpoints: int
     record: tuple[str, ...]
     small: bool
-    """Whether its program has so little to do that compiling it is most of the cost."""
+    """Whether its program has so few runs that it is better compiled quickly than well."""
     product: str = dataclasses.field(default_factory=fingerprint.product)
 
     @property

@@ -24,8 +24,8 @@ from jaxbandits.policies.base import Policy
 from jaxbandits.results.dataset import Field
 from jaxbandits.theory.problem import Problem
 
-_SMALL_WORK = 2 * 10**9
-"""Bytes touched, over all rounds of all runs, that take a fraction of a second."""
+_FEW_RUNS, _LIGHT_BYTES = 100, 2**14
+"""A program for so few and so light runs gains little from a long compilation."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -172,7 +172,7 @@ def _cut(experiment: Experiment, grid: Grid, layout: Layout, trials: range) -> I
     depth = _even(len(trials), room // width)
     height = _even(len(grid.environments), room // (width * depth))
     shape = height, depth, width
-    small = grid.configs.size * len(trials) * grid.horizon * grid.working_bytes < _SMALL_WORK
+    small = grid.configs.size * len(trials) <= _FEW_RUNS and grid.working_bytes <= _LIGHT_BYTES
     output = experiment.checkpoints, experiment.record
     common = grid.horizon, experiment.seed, grid.dtype, *output, small
 

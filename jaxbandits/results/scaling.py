@@ -163,7 +163,7 @@ def explain(law: Law) -> str:
         slack = points["bound"] / law.regrets.mean(axis=1)
         vacuous = int((points["bound"] > points["trivial_bound"]).sum())
         said.append(
-            f"With its logarithms and constants the bound grows with exponent {bound:.2f}. It is "
+            f"With its logarithms and constants the bound has the exponent {bound:.2f}. It is "
             f"{slack.min():,.3g} to {slack.max():,.0f} times the regret, and above the "
             f"trivial bound at {vacuous} of {len(points)} points."
         )
