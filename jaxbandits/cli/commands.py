@@ -65,6 +65,28 @@ def reproduce(
 
 
 @app.command()
+def leaderboard(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The output folder.")] = Path(
+        "out/leaderboard"
+    ),
+    trials: int = 40,
+    seed: int = 0,
+    workers: Workers = None,
+    replace: Replace = False,
+) -> None:
+    """Rank the policies in twelve worlds, against the best fixed γ in hindsight."""
+    from jaxbandits.cli import text
+    from jaxbandits.experiments.leaderboard import leaderboard
+
+    _keep_compilations()
+    with ExitStack() as stack:
+        board = leaderboard(out, trials, seed, _executor(stack, workers, None), replace)
+    text.show_standings(board.rows)
+    text.warn(board.warnings)
+    text.note(f"The table and its figure are in {out}")
+
+
+@app.command()
 def run(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="An experiment file, or a preset's name.")

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxbandits.results import report
+from jaxbandits.results import report, standings
 from jaxbandits.results.formatting import cell
 from jaxbandits.results.result import Result, Scaling
 
@@ -70,6 +70,11 @@ def show_reproduction(outcome: "Reproduction") -> None:
     )
     show("The claims of section 7, by paired 95% intervals", outcome.claims)
     warn(outcome.warnings)
+
+
+def show_standings(rows: pd.DataFrame) -> None:
+    for title, grid in standings.grids(rows):
+        show(f"Regret over the best fixed γ's: {title}", grid.reset_index())
 
 
 def _paragraphs(texts: Iterable[str]) -> None:

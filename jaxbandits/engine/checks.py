@@ -15,6 +15,8 @@ from jaxbandits.environments.rewards import Bernoulli
 from jaxbandits.environments.synthetic import Environment
 from jaxbandits.numerics.pytree import cast
 from jaxbandits.policies.base import Policy
+from jaxbandits.policies.bob import BOB
+from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
 
@@ -51,6 +53,8 @@ def _check_shapes(environment: Environment, policy: Policy[Any]) -> None:
             "than `if`, and declare a setting that decides a shape with jaxbandits.static()"
         ) from error
     wrapped = [Restart(policy), *([Master(policy, first_scale=1)] if "score" in detail else [])]
+    wrapped += [DAL(policy)] if problem.fixed_arms else []
+    wrapped += [BOB(policy)] if {"gamma", "window"} & set(policy.settings()) else []
     for wrapper in wrapped:
         jax.eval_shape(first_round, environment, wrapper, problem, key)
 

@@ -16,7 +16,14 @@ from jaxbandits.environments import sampling
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.linalg import dot, norm, row_norms, unit
 from jaxbandits.numerics.pytree import Pytree, Scalar, static
-from jaxbandits.numerics.settings import NON_NEGATIVE, Configurable, internal, setting, whole
+from jaxbandits.numerics.settings import (
+    NON_NEGATIVE,
+    Configurable,
+    Interval,
+    internal,
+    setting,
+    whole,
+)
 
 _MEASURED_AT_ONCE = 256
 
@@ -81,23 +88,22 @@ class Drift(Configurable):
         """Raise `InputError` if there is no such path."""
 
 
-def _steady(space: Space, length: Scalar) -> tuple[Array, Array]:
-    """The variation of a path that moves in every round, unless its length is 0."""
+def _steady(space: Space, length: Scalar, moves: int | Array) -> tuple[Array, Array]:
+    """The variation of a path that moves `moves` times, unless its length is 0."""
     length = jnp.asarray(length if space.horizon > 1 else 0, space.dtype)
-    return length, jnp.where(length > 0, space.horizon - 1, 0).astype(space.dtype)
+    return length, jnp.where(length > 0, moves, 0).astype(space.dtype)
 
 
-def _angle(space: Space, length: Scalar) -> Array:
-    """The angle of each step, if equal chords of the sphere add up to `length`."""
-    return 2 * jnp.arcsin(jnp.minimum(length / (2 * space.radius * space.moves), 1))
+def _angle(space: Space, length: Scalar, moves: int | Array) -> Array:
+    """The angle of each step, if `moves` equal chords of the sphere add up to `length`."""
+    return 2 * jnp.arcsin(jnp.minimum(length / (2 * space.radius * moves), 1))
 
 
-def _check_chords(length: Scalar, dim: int, radius: float, horizon: int) -> None:
-    longest = 2 * radius * (horizon - 1)
-    if length > longest:
+def _check_chords(length: Scalar, dim: int, radius: float, moves: int) -> None:
+    if length > 2 * radius * moves:
         raise InputError(
-            f"path_length = {length:g} cannot be met: {horizon} rounds on a sphere of radius "
-            f"{radius:g} cover at most 2 · radius · (horizon - 1) = {longest:g}"
+            f"path_length = {length:g} cannot be met: {moves} moves on a sphere of radius "
+            f"{radius:g} cover at most {2 * radius * moves:g}"
         )
     if length > 0 and dim == 1:
         raise InputError(
@@ -113,7 +119,7 @@ class Still(Drift):
         return jnp.repeat(space.random_points(key, jnp.arange(1)), len(rounds), axis=0)
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
-        return _steady(space, 0.0)
+        return _steady(space, 0.0, 0)
 
 
 class Rotation(Drift):
@@ -122,33 +128,52 @@ class Rotation(Drift):
 
     turns: Scalar | None = setting(NON_NEGATIVE, default=None)
     path_length: Scalar | None = setting(NON_NEGATIVE, default=None)
+    start: Scalar = setting(Interval(0, 1, "[)"), default=0.0)
+    """The share of the horizon that passes before θ moves."""
+    stop: Scalar = setting(Interval(0, 1, "(]"), default=1.0)
+    """The share after which it rests."""
 
     def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
-        angles = self._step(space) * rounds.astype(space.dtype)
+        first, moves = self._moving(space.moves)
+        angles = self._step(space) * jnp.clip(rounds - first, 0, moves).astype(space.dtype)
         plane = space.radius * jnp.stack([jnp.cos(angles), jnp.sin(angles)], axis=1)
         return jnp.pad(plane, [(0, 0), (0, max(space.dim - 2, 0))])[:, : space.dim]
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
+        _, moves = self._moving(space.moves)
         if self.path_length is not None:
-            return _steady(space, self.path_length)
+            return _steady(space, self.path_length, moves)
         chord = 2 * space.radius * jnp.abs(jnp.sin(self._step(space) / 2))
-        return _steady(space, chord * space.moves)
+        return _steady(space, chord * moves, moves)
 
     def check(self, dim: int, radius: float, horizon: int) -> None:
         if self.turns is not None and self.path_length is not None:
             raise InputError("turns and path_length say the same thing; give one of them")
+        if self.start >= self.stop:
+            raise InputError(f"start = {self.start:g} must be below stop = {self.stop:g}")
         if self.path_length is not None:
-            _check_chords(self.path_length, dim, radius, horizon)
+            moves = int(self._moving(horizon - 1)[1]) if horizon > 1 else 0
+            _check_chords(self.path_length, dim, radius, moves)
         elif dim == 1 and self.turns != 0:
             raise InputError(
                 "kind = 'rotation' needs dim ≥ 2. At dim = 1 use 'line' or 'piecewise'"
             )
 
+    def _moving(self, chances: int) -> tuple[Array, Array]:
+        """How many of the chances to move pass first, and how many are taken."""
+        # Counted from each end, so that 0 and 1 are exact. The nudge settles halves in any dtype.
+        first, rest = (
+            jnp.asarray(share * chances + 0.501, jnp.int32) for share in (self.start, 1 - self.stop)
+        )
+        first = jnp.minimum(first, chances - 1)
+        return first, jnp.maximum(chances - first - rest, 1)
+
     def _step(self, space: Space) -> Array:
+        _, moves = self._moving(space.moves)
         if self.path_length is not None:
-            return _angle(space, self.path_length)
+            return _angle(space, self.path_length, moves)
         turns = jnp.asarray(1.0 if self.turns is None else self.turns, space.dtype)
-        return 2 * jnp.pi * (turns / space.moves % 1)
+        return 2 * jnp.pi * (turns / moves % 1)
 
 
 class Walk(Drift):
@@ -157,7 +182,7 @@ class Walk(Drift):
     path_length: Scalar = setting(NON_NEGATIVE)
 
     def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
-        angle = _angle(space, self.path_length)
+        angle = _angle(space, self.path_length, space.moves)
 
         def step(theta: Array, drawn: tuple[Array, Array]) -> tuple[Array, Array]:
             round_, point = drawn
@@ -172,10 +197,10 @@ class Walk(Drift):
         return thetas
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
-        return _steady(space, self.path_length)
+        return _steady(space, self.path_length, space.moves)
 
     def check(self, dim: int, radius: float, horizon: int) -> None:
-        _check_chords(self.path_length, dim, radius, horizon)
+        _check_chords(self.path_length, dim, radius, horizon - 1)
 
 
 class Line(Drift):
@@ -187,7 +212,7 @@ class Line(Drift):
 
     def variation(self, space: Space, key: Array) -> tuple[Array, Array]:
         start, end = space.random_points(key, jnp.arange(2))
-        return _steady(space, norm(end - start))
+        return _steady(space, norm(end - start), space.moves)
 
 
 @dataclasses.dataclass(frozen=True)

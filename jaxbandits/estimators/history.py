@@ -74,6 +74,14 @@ class ByRound(History):
             rounds=self.rounds + 1,
         )
 
+    def last(self, count: Array) -> Self:
+        """Only the `count` latest rounds."""
+        rows = len(self.weights)
+        kept = (self.rounds - 1 - jnp.arange(rows, dtype=jnp.int32)) % rows < count
+        return self.replace(
+            weights=jnp.where(kept, self.weights, 0), rewards=jnp.where(kept, self.rewards, 0)
+        )
+
 
 def rounds_to_keep(forgetting: Array) -> Array:
     """The n with γ^n/(1 - γ) = `DROPPED_WEIGHT`. It is infinite at γ = 1."""

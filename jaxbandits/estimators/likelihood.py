@@ -85,6 +85,8 @@ def _newton_step(
     problem: Problem, penalty: Array, theta: Array, excess: Array, curvature: Array
 ) -> Solution[Fit]:
     step = solve(whitener(curvature, penalty), excess)
+    if problem.link.concordance == 0:  # the likelihood is quadratic, and the step is exact
+        return Solution(Fit(theta - step, curvature), jnp.zeros_like(penalty))
     reach = problem.link.concordance * problem.arm_norm * norm(step)
     # Convergence is quadratic: the error in x'θ that this step leaves is of the order of reach².
     return Solution(Fit(theta - damping(reach) * step, curvature), reach**2)

@@ -13,7 +13,7 @@ from jaxbandits.engine.chunk import compute
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import claims, presets, reading
 from jaxbandits.results import files, plots, style
-from jaxbandits.results.folder import Folder
+from jaxbandits.results.folder import Folder, check_study
 from jaxbandits.results.statistics import Analysis, Floats, interval
 
 _TIMINGS = 7
@@ -32,10 +32,7 @@ def reproduce(out: Path, trials: int, executor: Executor, replace: bool) -> Repr
     experiments = {
         name: reading.from_file(presets.files()[f"paper-{name}"], trials=trials) for name in folders
     }
-    if not folders["linear"].path.is_dir():
-        Folder(out).check(None, replace)
-    for name, folder in folders.items():
-        folder.check(experiments[name].description, replace)
+    check_study(out, [(folders[name], experiments[name].description) for name in folders], replace)
     jobs = {name: Job(experiments[name], executor, folders[name].path) for name in folders}
     linear, logistic = (jobs[name].run_into(folders[name], replace).analysis for name in folders)
     seconds = _time_alone(jobs["linear"], linear)

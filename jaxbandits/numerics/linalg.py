@@ -71,6 +71,24 @@ def weighted_gram(rows: Array, weights: Array) -> Array:
     return (weights @ products).reshape(dim, dim)
 
 
+def spanning_rows(rows: Array) -> tuple[Array, Array]:
+    """The indices (d,) of rows that span all the others, and how many of them are needed. Each is
+    the row farthest from the span of those before it."""
+    negligible = 1e-4 * row_norms(rows).max()
+
+    def choose_next(rest: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+        lengths = row_norms(rest)
+        index = jnp.argmax(lengths >= (1 - 1e-5) * lengths.max())  # not left to rounding
+        direction = unit(rest[index])
+        return rest - jnp.outer(dot(rest, direction), direction), (
+            index,
+            lengths[index] > negligible,
+        )
+
+    indices, needed = jax.lax.scan(choose_next, rows, length=rows.shape[1])[1]
+    return indices.astype(jnp.int32), needed.sum(dtype=jnp.int32)
+
+
 def cholesky(moment: Array, ridge: Scalar) -> Array:
     """The lower triangular C with CC' = `moment` + `ridge` I, for a semidefinite `moment`."""
     if len(moment) > UNROLL_LIMIT:

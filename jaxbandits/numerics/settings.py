@@ -175,9 +175,10 @@ class Configurable(Pytree):
                 continue
             name, declared = by_key[key]
             with mistakes.collect():
-                fields[name] = None if value is None else declared.parse(value)
+                is_unset = value is None and cls.__dataclass_fields__[name].default is None
+                fields[name] = None if is_unset else declared.parse(value)
         mistakes.raise_any()
-        return {name: value for name, value in fields.items() if value is not None}
+        return fields
 
     @classmethod
     def create(cls, settings: Mapping[str, Any], **fields: Any) -> Self:

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.numerics.linalg import dot, norm
+from jaxbandits.numerics.linalg import dot, into_ball, norm, solve, whitener
 from jaxbandits.numerics.pytree import Pytree, Scalar, where
 
 T = TypeVar("T")
@@ -63,6 +63,26 @@ def damping(reach: Array) -> Array:
     """ln(1 + a)/a. Scaled by this, a Newton step that moves no x'θ by more than a = `reach`
     descends on any self-concordant likelihood, so no line search is needed."""
     return jnp.where(reach > 0, jnp.log1p(reach) / jnp.where(reach > 0, reach, 1), 1)
+
+
+def nearest_in_ball(point: Array, moment: Array, ridge: Array, radius: Array) -> Array:
+    """The point of the ball that is nearest to `point` in the norm of B = `moment` + `ridge` I.
+
+    It is (B + νI)⁻¹B `point` for some ν ≥ 0. Its inverse length is concave and nearly linear in ν,
+    so Newton's method rises to the root from 0 in a few steps, without fail (Moré and Sorensen).
+    """
+    pull = dot(moment, point) + ridge * point
+
+    def step(now: tuple[Array, Array]) -> Solution[tuple[Array, Array]]:
+        whiten = whitener(moment, ridge + now[1])
+        nearest = solve(whiten, pull)
+        excess = norm(nearest) / radius - 1
+        rise = excess * (norm(nearest) / norm(dot(whiten, nearest))) ** 2
+        return Solution((nearest, now[1] + rise), excess)
+
+    budget = Budget(50, jnp.asarray(32 * jnp.finfo(point.dtype).eps, point.dtype))
+    found = iterate(step, (point, jnp.zeros_like(radius)), budget, norm(point) > radius)
+    return into_ball(found.value[0], radius)
 
 
 class _Descent(Pytree):

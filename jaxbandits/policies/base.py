@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.numerics.links import Link
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import Configurable, Setting, internal, settings_of
 from jaxbandits.theory.problem import Problem
@@ -34,6 +35,17 @@ class Info(Pytree):
     """Whether a solver missed its tolerance."""
     alarm: Array | None = None
     """Whether a change detector fired after the previous round."""
+
+    def through(self, link: Link) -> Self:
+        """From the scale of x'θ to that of the mean reward."""
+        assert self.score is not None
+        info = self.replace(score=link.mean(self.score))
+        if self.prediction is None or self.bonus is None:
+            return info
+        prediction = link.mean(self.prediction)
+        return info.replace(
+            prediction=prediction, bonus=link.mean(self.prediction + self.bonus) - prediction
+        )
 
 
 class Policy(Configurable, Generic[State]):

@@ -248,5 +248,4 @@ class SCBPWWeightUCB(Generalized):
         self, state: GeneralizedState, arms: Array, available: Array | None, key: Array
     ) -> tuple[Array, GeneralizedState, Info]:
         index, state, info = super().select(state, arms, available, key)
-        assert info.score is not None
-        return index, state, info.replace(score=state.problem.link.mean(info.score))
+        return index, state, info.through(state.problem.link)

@@ -76,9 +76,13 @@ class DLinUCB(Discounted[DLinState]):
         estimate = solve(whiten, state.moments.response)
         root = cholesky(state.squared_gram, state.tuning.ridge)
         metric = matmul(root.T, matmul(whiten.T, whiten))
-        radius = self.exploration * radii.linear(state.problem, state.tuning, state.moments.count)
+        radius = self.exploration * self.radius(state, key)
         index, info = play_optimistically(arms, estimate, radius, metric, available, key)
         return index, state, info.replace(gamma=1 - state.tuning.forgetting)
+
+    def radius(self, state: DLinState, key: Array) -> Array:
+        """β."""
+        return radii.linear(state.problem, state.tuning, state.moments.count)
 
     def update(self, state: DLinState, index: Array, x: Array, reward: Array) -> DLinState:
         return state.replace(
@@ -104,7 +108,7 @@ class SWUCB(Optimistic[SlidingState]):
     capacity: int | None = internal(default=None, static=True)
 
     def init(self, problem: Problem, key: Array) -> SlidingState:
-        tuned, length = self.tuning(problem), self._length(problem)
+        tuned, length = self.tuning(problem), tuning.period(problem, self.window)
         window = Window.empty(problem, length, self.capacity or problem.horizon)
         return SlidingState(tuned.ridge, radii.windowed(problem, tuned, length), window)
 
@@ -121,15 +125,14 @@ class SWUCB(Optimistic[SlidingState]):
         return state.replace(window=state.window.add(x, reward))
 
     def derived(self, problem: Problem) -> dict[str, Array]:
-        return {"window": self._length(problem)} | super().derived(problem)
+        return {"window": tuning.period(problem, self.window)} | super().derived(problem)
 
     def memory(self, problem: Problem) -> Array:
-        return jnp.minimum(self._length(problem), problem.horizon).astype(problem.dtype)
+        return jnp.minimum(tuning.period(problem, self.window), problem.horizon).astype(
+            problem.dtype
+        )
 
     def sized(self, problem: Problem, lifetime: int) -> Self:
-        return self.replace(capacity=grown(self.capacity, self._length(problem), lifetime))
-
-    def _length(self, problem: Problem) -> Array:
-        return jnp.asarray(
-            tuning.period(problem) if self.window is None else self.window, jnp.int32
+        return self.replace(
+            capacity=grown(self.capacity, tuning.period(problem, self.window), lifetime)
         )

@@ -8,6 +8,12 @@ from jaxbandits.policies.generalized import BVDGLMUCB, GLBWeightUCB, SCBPWWeight
 from jaxbandits.policies.linear import SWUCB, DLinUCB, LBWeightUCB
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
+from jaxbandits.policies.adaptive import AutoWeightUCB
+from jaxbandits.policies.bob import BOB
+from jaxbandits.policies.dal import DAL
+from jaxbandits.policies.one_pass import DOMDGLB
+from jaxbandits.policies.randomized import DLinTS, DRandLinUCB, Uniform
+from jaxbandits.policies.windowed import SWGLMUCB
 from jaxbandits.theory import bounds, rates, tuning
 
 
@@ -15,7 +21,7 @@ from jaxbandits.theory import bounds, rates, tuning
 class Algorithm:
     policy: Policy[Any]
     title: str
-    """Its name in the paper."""
+    """Its name in print."""
 
 
 _OFUL = LBWeightUCB(stationary=True)
@@ -47,7 +53,24 @@ ALGORITHMS = {
     "scb-pw-weight-ucb": Algorithm(
         SCBPWWeightUCB(theorem=bounds.piecewise, rate=rates.PIECEWISE), "SCB-PW-WeightUCB"
     ),
+    "auto-weight-ucb": Algorithm(AutoWeightUCB(), "Auto-WeightUCB"),
+    "bob-weight-ucb": Algorithm(BOB(LBWeightUCB()), "BOB+LB-WeightUCB"),
+    "bob-sw-ucb": Algorithm(BOB(SWUCB()), "BOB+SW-UCB"),
+    "bob-glb-weight-ucb": Algorithm(BOB(GLBWeightUCB()), "BOB+GLB-WeightUCB"),
+    "bob-scb-weight-ucb": Algorithm(BOB(SCBWeightUCB()), "BOB+SCB-WeightUCB"),
+    "dal-oful": Algorithm(DAL(_OFUL), "DAL+OFUL"),
+    "dal-glm-ucb": Algorithm(DAL(_GLM_UCB), "DAL+GLM-UCB"),
+    "d-lin-ts": Algorithm(DLinTS(), "D-LinTS"),
+    "d-rand-lin-ucb": Algorithm(DRandLinUCB(), "D-RandLinUCB"),
+    "domd-glb": Algorithm(DOMDGLB(), "DOMD-GLB"),
+    "sw-glm-ucb": Algorithm(SWGLMUCB(), "SW-GLM-UCB"),
+    "uniform": Algorithm(Uniform(), "Uniform"),
 }
 
-WRAPPERS: dict[str, type[Wrapper[Any]]] = {"restart": Restart, "master": Master}
+WRAPPERS: dict[str, type[Wrapper[Any]]] = {
+    "restart": Restart,
+    "master": Master,
+    "bob": BOB,
+    "dal": DAL,
+}
 """Wrappers over whichever policy is given as `base`."""

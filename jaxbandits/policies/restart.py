@@ -42,27 +42,24 @@ class Restart(Wrapper[RestartState]):
     def update(self, state: RestartState, index: Array, x: Array, reward: Array) -> RestartState:
         rounds = state.rounds + 1
         inner = where(
-            rounds % self._period(state.problem) == 0,
+            rounds % tuning.period(state.problem, self.period) == 0,
             self._fresh(state.problem, state.key, rounds),
             self.base.update(state.inner, index, x, reward),
         )
         return state.replace(rounds=rounds, inner=inner)
 
     def derived(self, problem: Problem) -> dict[str, Array]:
-        return super().derived(problem) | {"period": self._period(problem)}
+        return super().derived(problem) | {"period": tuning.period(problem, self.period)}
 
     def memory(self, problem: Problem) -> Array:
-        return jnp.minimum(super().memory(problem), self._period(problem).astype(problem.dtype))
+        return jnp.minimum(
+            super().memory(problem), tuning.period(problem, self.period).astype(problem.dtype)
+        )
 
     def sized(self, problem: Problem, lifetime: int) -> Self:
-        longest = int(self._period(problem).max())
+        longest = int(tuning.period(problem, self.period).max())
         # A power of two, so that trials whose periods differ a little share a compilation.
         return super().sized(problem, min(lifetime, 1 << (longest - 1).bit_length()))
 
     def _fresh(self, problem: Problem, key: Array, rounds: Array) -> Any:
         return self.base.init(problem, jax.random.fold_in(key, rounds))
-
-    def _period(self, problem: Problem) -> Array:
-        return jnp.asarray(
-            tuning.period(problem) if self.period is None else self.period, jnp.int32
-        )

@@ -136,7 +136,8 @@ def _figure(analysis: Analysis, config: int) -> Figure:
     for text, (allowance, colour, dash) in allowances.items():
         entries[text] = size.plot(middles, smooth(found.bonus + allowance), dash, color=colour)[0]
         share.plot(middles, smooth(_covered(found.excess, allowance)), dash, color=colour)
-    size.set(yscale="log", ylabel="Mean over trials", title="Error and its bounds")
+    style.log_axis(size, "y", [max(size.dataLim.ymin, 1e-9), size.dataLim.ymax])
+    size.set(ylabel="Mean over trials", title="Error and its bounds")
     share.set(ylim=(-0.03, 1.03), ylabel="Share of trials", title="All arms within the bound")
     for axes in (path, size, share):
         axes.set(xlabel="Round", xmargin=0)

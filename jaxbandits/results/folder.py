@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -142,6 +142,14 @@ class Folder:
             raise
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self._manifest} is damaged, or is not ours. {_ADVICE}") from None
+
+
+def check_study(out: Path, runs: Sequence[tuple[Folder, Mapping[str, Any]]], replace: bool) -> None:
+    """`Folder.check` for a study, which keeps several runs and its own files in `out`."""
+    if not any(folder.path.is_dir() for folder, _ in runs):
+        Folder(out).check(None, replace)
+    for folder, description in runs:
+        folder.check(description, replace)
 
 
 def check_format(version: int, file: Path) -> None:

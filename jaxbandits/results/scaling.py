@@ -180,6 +180,8 @@ def explain(law: Law) -> str:
             "The radius S sets 1/c_mu, but it also moves the gaps between arms, "
             "so the two are confounded."
         )
+    if law.axis == "dim":
+        said.append("With the number of arms fixed, the gaps between them also shrink as d grows.")
     return " ".join(said)
 
 

@@ -28,7 +28,7 @@ _PINK, _BLACK, _GREY, _INDIGO = "#CC79A7", "#000000", "#888888", "#332288"
 _PALETTE = (_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _BLACK, _GREY)
 _DASHES = ("-", "--", "-.", ":")
 
-# The dash shows the strategy: weights, a window or restarts, MASTER, or none.
+# The dash shows the strategy: weights, a window or restarts, an adaptive wrapper, or none.
 _LOOKS = {
     "lb-weight-ucb": (_RED, "-"),
     "d-lin-ucb": (_BLUE, "-"),
@@ -46,6 +46,18 @@ _LOOKS = {
     "glm-ucb": (_BLACK, ":"),
     "log-ucb1": (_GREY, ":"),
     "scb-pw-weight-ucb": (_INDIGO, "-"),
+    "auto-weight-ucb": (_BLACK, "-"),
+    "d-lin-ts": (_SKY, "-"),
+    "d-rand-lin-ucb": (_GREEN, "-"),
+    "domd-glb": (_ORANGE, "-"),
+    "sw-glm-ucb": (_GREEN, "--"),
+    "bob-weight-ucb": (_RED, "-."),
+    "bob-sw-ucb": (_GREEN, "-."),
+    "bob-glb-weight-ucb": (_RED, "-."),
+    "bob-scb-weight-ucb": (_BLUE, "-."),
+    "dal-oful": (_SKY, "-."),
+    "dal-glm-ucb": (_SKY, "-."),
+    "uniform": (_GREY, "-"),
 }
 
 _SYMBOLS = {

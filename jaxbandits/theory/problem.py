@@ -54,6 +54,11 @@ class Problem(Pytree):
         """LS, a bound on |x'θ|."""
         return self.arm_norm * self.radius
 
+    @property
+    def noise_floored(self) -> Array:
+        """R, kept positive for where it divides."""
+        return jnp.maximum(self.noise, 1e-3 * self.reward_bound)
+
     def zeros(self, *shape: int) -> Array:
         """Zeros of the run's float type."""
         return jnp.zeros(shape, self.dtype)

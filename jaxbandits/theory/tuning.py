@@ -49,8 +49,20 @@ def bvd(problem: Problem) -> Tuning:
     return _tuning(problem, rate ** (2 / 5), problem.dim)
 
 
-def period(problem: Problem) -> Array:
-    """The restart period H and the window w of section 7.1: d^(1/4) sqrt(T/(1 + P)), rounded up."""
+def stationary(problem: Problem) -> Tuning:
+    """λ = d, for a policy that is told nothing of the drift."""
+    return _tuning(problem, problem.zeros(), problem.dim)
+
+
+def mirror_descent(problem: Problem) -> Tuning:
+    """Theorem 3's γ, and the λ = d of the experiments of Zhang et al. (2025)."""
+    return self_concordant(problem).replace(ridge=linear(problem).ridge)
+
+
+def period(problem: Problem, given: int | Array | None = None) -> Array:
+    """The period H or the window w. Section 7.1's is d^(1/4) sqrt(T/(1 + P)), rounded up."""
+    if given is not None:
+        return jnp.asarray(given, jnp.int32)
     rounds = problem.dim**0.25 * jnp.sqrt(problem.horizon / (1 + problem.path_length))
     return jnp.ceil(rounds * (1 - 1e-6)).astype(jnp.int32)  # rounding must not lift a whole number
 

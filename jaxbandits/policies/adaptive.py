@@ -1,0 +1,99 @@
+"""Forgetting that tunes itself: a practical answer to the open question of section 3.2."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.estimators.likelihood import Fit
+from jaxbandits.estimators.moments import Moments
+from jaxbandits.numerics.choice import choose
+from jaxbandits.numerics.linalg import dot, whitener
+from jaxbandits.numerics.pytree import Pytree, Scalar
+from jaxbandits.numerics.settings import Interval, internal, setting, whole
+from jaxbandits.policies.base import Info
+from jaxbandits.policies.linear import play_optimistically
+from jaxbandits.policies.tuned import Optimistic
+from jaxbandits.theory import radii, tuning
+from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.tuning import Tuning
+
+SHORTEST_MEMORY = 8
+
+
+class AutoState(Pytree):
+    """Each leaf of `fits` and `moments` has a last axis over the memories, where it vectorises."""
+
+    problem: Problem
+    tuning: Tuning
+    weights: Array
+    """(memories,)."""
+    fits: Fit
+    moments: Moments
+
+
+class AutoWeightUCB(Optimistic[AutoState]):
+    """LB-WeightUCB with its γ chosen anew in every round. It is ours, and has no regret bound.
+
+    An estimator can learn from any (x, r), whoever chose x. So there is one for each memory
+    1/(1 - γ) = 8, 16, 32, ... up to T, weighted by the likelihood that it gave the rewards before
+    seeing them. The heaviest supplies θ̂ for equation (6). The bonus is that of a memory `stretch`
+    doublings longer: the memory that predicts best ignores what exploring costs.
+
+    Each estimator takes one Newton step a round on equation (8), with k in place of c. Under the
+    identity link that is exact. Under another, arms are scored on the scale of x'θ, where the noise
+    is R/k. It never reads P_T or Γ_T. Defaults: λ = d, δ = 1/(2T).
+    """
+
+    defaults: Callable[[Problem], Tuning] = internal(default=tuning.stationary, static=True)
+    share: Scalar = setting(Interval(0, 1, "(]"), default=3e-4)
+    """Of uniform weight, mixed back in each round so that a memory that fell behind can return."""
+    stretch: int | Array = setting(whole(0, 30), default=1)
+
+    def init(self, problem: Problem, key: Array) -> AutoState:
+        memories = _memories(problem)
+        empty = Fit.empty(problem), Moments.empty(problem)
+        fits, moments = jax.vmap(lambda: empty, axis_size=len(memories), out_axes=-1)()
+        # Until the rewards say otherwise, a world is taken to be still.
+        return AutoState(problem, self.tuning(problem), memories / memories.sum(), fits, moments)
+
+    def select(
+        self, state: AutoState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, AutoState, Info]:
+        problem, memories = state.problem, _memories(state.problem)
+        heaviest, _ = choose(state.weights, None, key)
+        longer = jnp.minimum(heaviest + self.stretch, len(memories) - 1)
+        estimate = state.fits.theta[:, heaviest]
+        gram, count = state.moments.gram[..., longer], state.moments.count[longer]
+
+        told = problem.replace(noise=problem.noise / problem.k_mu)
+        radius = self.exploration * radii.linear(told, state.tuning, count)
+        whiten = whitener(gram, state.tuning.ridge)
+        index, info = play_optimistically(arms, estimate, radius, whiten, available, key)
+        return index, state, info.through(problem.link).replace(gamma=1 - 1 / memories[heaviest])
+
+    def update(self, state: AutoState, index: Array, x: Array, reward: Array) -> AutoState:
+        problem, penalty = state.problem, state.tuning.ridge * state.problem.k_mu
+        errors = problem.link.mean(dot(state.fits.theta.T, x)) - reward
+        losses = errors**2 / (2 * problem.noise_floored**2)
+        weights = state.weights * jnp.exp(losses.min() - losses)
+        weights = (1 - self.share) * weights / weights.sum() + self.share / len(weights)
+
+        def learn(fit: Fit, moments: Moments, forgetting: Array) -> tuple[Fit, Moments]:
+            fit = fit.anticipate(problem, penalty, x, reward, forgetting)
+            return fit, moments.add(x, reward, forgetting)
+
+        fits, moments = jax.vmap(learn, -1, -1)(state.fits, state.moments, 1 / _memories(problem))
+        return state.replace(weights=weights, fits=fits, moments=moments)
+
+    def derived(self, problem: Problem) -> dict[str, Array]:
+        own = {"share": jnp.asarray(self.share), "stretch": jnp.asarray(self.stretch)}
+        return super().derived(problem) | own
+
+
+def _memories(problem: Problem) -> Array:
+    """From the shortest, doubling until the horizon is covered."""
+    doublings = max(math.ceil(math.log2(problem.horizon / SHORTEST_MEMORY)), 0)
+    return jnp.array([SHORTEST_MEMORY * 2**step for step in range(doublings + 1)], problem.dtype)

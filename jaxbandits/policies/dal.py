@@ -1,0 +1,107 @@
+"""Restarts that a change detector decides."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandits.errors import InputError
+from jaxbandits.estimators.detector import DIVERGENCES, Detector
+from jaxbandits.numerics.linalg import spanning_rows
+from jaxbandits.numerics.links import Logistic
+from jaxbandits.numerics.pytree import Pytree, Scalar, where
+from jaxbandits.numerics.settings import POSITIVE, Choice, setting, whole
+from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.theory.problem import Problem
+
+
+class DALState(Pytree):
+    problem: Problem
+    key: Array
+    detector: Detector
+    cover: Array
+    """(d,): arms that span all the others, in its first `cover_size` places."""
+    cover_size: Array
+    epoch: Array
+    """k, from 1."""
+    age: Array
+    """Rounds since the last restart."""
+    forced: Array
+    """Whether this round's arm came from the cover."""
+    inner: Any
+
+
+class DAL(Wrapper[DALState]):
+    """Detection-augmented learning (Gerogiannis, Huang, Bose and Veeravalli), for fixed arms.
+
+    A likelihood ratio test watches each arm's rewards, and its alarm restarts `base`. In the k-th
+    epoch, A arms that span the rest are played at the start of every ⌈A/α⌉ rounds, unseen by
+    `base`, with α = sqrt(kA)/(2 sqrt(T) ln² T).
+    """
+
+    forcing: Scalar = setting(POSITIVE, default=1.0)
+    """Multiplies α. At 1 and usual horizons, the spanning arms are played once in an epoch."""
+    history: int = setting(whole(1), default=10_000, static=True)
+    """Changes are looked for in this many last rounds. The published test has no such cap."""
+    divergence: str | None = setting(
+        Choice({name: name for name in DIVERGENCES}), default=None, static=True
+    )
+    """The default is Bernoulli's under the logistic link, and otherwise the Gaussian."""
+
+    def init(self, problem: Problem, key: Array) -> DALState:
+        if not problem.fixed_arms:
+            raise InputError("DAL watches each arm's own rewards, so it needs arms.fresh = false")
+        return DALState(
+            problem=problem,
+            key=key,
+            detector=Detector.empty(problem, min(self.history, problem.horizon)),
+            cover=jnp.zeros(problem.dim, jnp.int32),
+            cover_size=jnp.int32(0),
+            epoch=jnp.int32(1),
+            age=jnp.int32(0),
+            forced=jnp.asarray(False),
+            inner=self.base.init(problem, key),
+        )
+
+    def select(
+        self, state: DALState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, DALState, Info]:
+        cover, size = lax.cond(
+            state.detector.rounds == 0,
+            lambda: spanning_rows(arms),
+            lambda: (state.cover, state.cover_size),
+        )
+        place = state.age % self._spacing(state, size)
+        spanning = cover[jnp.minimum(place, len(cover) - 1)]
+        forced = (place < size) & (True if available is None else available[spanning])
+        index, inner, info = self.base.select(state.inner, arms, available, key)
+        state = state.replace(
+            cover=cover, cover_size=size, forced=forced, inner=where(forced, state.inner, inner)
+        )
+        alarm = (state.age == 0) & (state.epoch > 1)
+        return jnp.where(forced, spanning, index), state, info.replace(alarm=alarm)
+
+    def update(self, state: DALState, index: Array, x: Array, reward: Array) -> DALState:
+        problem = state.problem
+        usual = "bernoulli" if isinstance(problem.link, Logistic) else "gaussian"
+        detector, alarm = state.detector.add(
+            problem, DIVERGENCES[self.divergence or usual], index, reward
+        )
+        learnt = where(state.forced, state.inner, self.base.update(state.inner, index, x, reward))
+        fresh = self.base.init(problem, jax.random.fold_in(state.key, state.epoch))
+        return state.replace(
+            detector=detector,
+            epoch=state.epoch + alarm,
+            age=jnp.where(alarm, 0, state.age + 1),
+            inner=where(alarm, fresh, learnt),
+        )
+
+    def _spacing(self, state: DALState, size: Array) -> Array:
+        """⌈A/α⌉."""
+        problem = state.problem
+        count = jnp.maximum(size, 1).astype(problem.dtype)
+        alpha = self.forcing * jnp.sqrt(state.epoch.astype(problem.dtype) * count)
+        alpha /= 2 * math.sqrt(problem.horizon) * problem.log_horizon**2
+        return jnp.clip(jnp.ceil(count / alpha), 1, 2**30).astype(jnp.int32)
