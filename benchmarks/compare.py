@@ -22,7 +22,7 @@ LOGISTIC = Work("glb-weight-ucb", discounts(64), trials=20)
 MOST_STANDARD_ERRORS = 4
 
 _NAMES = {"product": "jaxbandits", "plain_jax": "straightforward JAX", "numpy_loop": "NumPy loop"}
-_COLUMNS = ["γ × trials × T", "ns per run-round", "compiling, s"]
+_COLUMNS = ["settings × trials × T", "ns per run-round", "compiling, s"]
 
 
 def baselines() -> bool:
@@ -83,7 +83,27 @@ def cores() -> bool:
     return all(np.array_equal(timing.regret, timings[0].regret) for timing in timings)
 
 
-SECTIONS: dict[str, Callable[[], bool]] = {"baselines": baselines, "growth": growth, "cores": cores}
+def adaptive() -> bool:
+    """What it costs to learn γ: over a grid of settings, and over trials alone."""
+    rows = []
+    for work in (LINEAR, replace(LINEAR, gammas=(0.99,), trials=256)):
+        timings = race(
+            [Entrant("product", one, 4) for one in (work, replace(work, policy="auto-weight-ucb"))]
+        )
+        rows += [
+            [one.work.policy, *_cells(one), f"{one.seconds / timings[0].seconds:.1f}×"]
+            for one in timings
+        ]
+    print_table(["policy", *_COLUMNS, "time over the first"], rows)
+    return True
+
+
+SECTIONS: dict[str, Callable[[], bool]] = {
+    "baselines": baselines,
+    "growth": growth,
+    "cores": cores,
+    "adaptive": adaptive,
+}
 
 
 def regret_gap(ours: Timing, theirs: Timing) -> tuple[float, float]:

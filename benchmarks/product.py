@@ -15,6 +15,8 @@ def prepare(work: Work) -> Runner:
         "drift": {"turns": work.turns},
     }
     policy = {"name": work.policy, "gamma": work.gammas}
+    if work.policy == "auto-weight-ucb":  # which has no γ, so another setting fills the grid
+        policy = {"name": work.policy, "exploration": work.gammas}
 
     def run() -> NDArray[np.float64]:
         result = simulate(

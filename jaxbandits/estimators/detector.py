@@ -28,7 +28,7 @@ DIVERGENCES: dict[str, Divergence] = {"gaussian": _gaussian, "bernoulli": _berno
 
 
 class Detector(Pytree):
-    """All arms share one ring, in the order of play. A row is a place to split its arm's rewards."""
+    """All arms share one ring, in the order of play. Each row splits its arm's rewards in two."""
 
     counts: Array
     """(arms,): each arm's rounds since the last alarm."""

@@ -3,16 +3,16 @@
 import dataclasses
 from typing import Any
 
+from jaxbandits.policies.adaptive import AutoWeightUCB
 from jaxbandits.policies.base import Policy, Wrapper
+from jaxbandits.policies.bob import BOB
+from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.generalized import BVDGLMUCB, GLBWeightUCB, SCBPWWeightUCB, SCBWeightUCB
 from jaxbandits.policies.linear import SWUCB, DLinUCB, LBWeightUCB
 from jaxbandits.policies.master import Master
-from jaxbandits.policies.restart import Restart
-from jaxbandits.policies.adaptive import AutoWeightUCB
-from jaxbandits.policies.bob import BOB
-from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.one_pass import DOMDGLB
 from jaxbandits.policies.randomized import DLinTS, DRandLinUCB, Uniform
+from jaxbandits.policies.restart import Restart
 from jaxbandits.policies.windowed import SWGLMUCB
 from jaxbandits.theory import bounds, rates, tuning
 

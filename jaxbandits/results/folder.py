@@ -120,6 +120,7 @@ class Folder:
             "scaling*",
             "diagnostics*",
             "bounds*",
+            "gamma_over_time",
         ):
             for suffix in (".png", ".pdf"):
                 for figure in self.path.glob(f"{FIGURES}/{pattern}{suffix}"):

@@ -33,6 +33,8 @@ def draw(analysis: Analysis) -> Figures:
     for axis in analysis.environment_axes:
         figures[f"regret_by_{axis}"] = _by_environment_setting(analysis, axis)
     figures.update(heatmap.draw(analysis))
+    if "recorded_gamma" in analysis.data:
+        figures["gamma_over_time"] = _gamma_over_time(analysis)
     if len(analysis.policy_axes) > 1:
         figures["differences"] = _differences(analysis)
     return figures
@@ -141,6 +143,32 @@ def _profile(
     samples = [analysis.final[pick.config, pick.trials] for pick in picks.values()]
     dots = {"marker": "o", "markersize": 3.5} if len(picks) <= 16 else {}
     return band(axes, scale.place(list(picks)), samples, {**look, **dots})
+
+
+def _gamma_over_time(analysis: Analysis) -> Figure:
+    """The median over trials, with the middle half as a band."""
+    shown = some(list(analysis.picks))
+    figure, panels = style.panels(len(shown))
+    looks, entries = label_looks(analysis), {}
+    for axes, environment in zip(panels, shown, strict=True):
+        curves = {}
+        for label, pick in analysis.picks[environment].items():
+            gamma = analysis.data["recorded_gamma"].isel(config=pick.config).dropna("t", how="all")
+            if gamma.size:
+                gamma = gamma.isel(t=slice(None, None, max(gamma.sizes["t"] // 500, 1)))
+                curves[label] = (
+                    gamma["t"],
+                    np.quantile(gamma, [0.25, 0.5, 0.75], axis=0, method="nearest"),
+                )
+        scale = Scale("gamma", np.concatenate([values.ravel() for _, values in curves.values()]))
+        for label, (t, values) in curves.items():
+            low, median, high = scale.place(values)
+            axes.fill_between(t, low, high, color=looks[label]["color"], alpha=0.18, linewidth=0)
+            entries[style.literal(label)] = axes.plot(t, median, **looks[label])[0]
+        scale.apply(axes, "y")
+        axes.set(xlabel="Round", xmargin=0, title=_title(analysis, environment))
+    style.legend(figure, entries)
+    return figure
 
 
 def _differences(analysis: Analysis) -> Figure:

@@ -68,6 +68,12 @@ def test_theta_moves_when_it_should_and_the_policy_is_told_how_far(drift, moves,
     assert np.linalg.norm(thetas, axis=1).max() == pytest.approx(1)
 
 
+def test_a_rotation_can_be_packed_into_part_of_the_horizon(float64):
+    _, steps, problem = path(drift={"path_length": 9, "start": 0.4, "stop": 0.6})
+    assert np.flatnonzero(steps).tolist() == list(range(120, 180))
+    assert (steps.sum(), int(problem.changes)) == (pytest.approx(9), 60)
+
+
 def test_a_users_drift_is_measured(float64):
     _, steps, problem = path(drift={"kind": Pendulum, "period": 70})
     assert float(problem.path_length) == pytest.approx(steps.sum())

@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import jaxbandits as jb
+from jaxbandits.experiments import leaderboard
+from jaxbandits.results import standings
+from tests import reference
+from tests.helpers import command, simulate
+from tests.policies.test_against_reference import constants_for, problem_of, replay
+from tests.results.synthetic import planted
+
+AUTO = "auto-weight-ucb"
+
+
+@pytest.mark.parametrize(("d", "stretch"), [(2, 1), (5, 0)])
+def test_it_plays_lb_weight_ucb_at_the_likeliest_memory(d, stretch, float64):
+    p = constants_for("lb-weight-ucb", d, T=100)
+    rounds = reference.draw(np.random.default_rng(d), p, 100, 1.0)
+    rounds.rewards[50:] *= -1
+    memories = np.array([8, 16, 32, 64, 128])
+    models = [reference.make("lb-weight-ucb", p, gamma=1 - 1 / memory) for memory in memories]
+    weights, used = memories / memories.sum(), set()
+    seen = replay(jb.make_policy(AUTO, stretch=stretch), problem_of(p), rounds)
+    for one, (arms, action, reward) in zip(seen, rounds, strict=True):
+        used.add(j := weights.argmax())
+        assert one["info"].gamma == 1 - 1 / memories[j]
+        expected = models[min(j + stretch, 4)].scores(arms, models[j].estimate())
+        assert_allclose(one["scores"][:-1], expected, atol=1e-9)
+        errors = np.array([arms[action] @ model.estimate() - reward for model in models])
+        weights = weights * np.exp(-(errors**2) / (2 * p.R**2))
+        weights = 0.9997 * weights / weights.sum() + 0.0003 / 5
+        for model in models:
+            model.update(arms[action], reward)
+    assert len(used) >= 3
+
+
+def test_its_single_newton_steps_stay_near_the_logistic_estimate():
+    world = {"reward": "bernoulli", "drift": "none", "arms": {"fresh": True, "count": 3}}
+    record = ["estimate", "gamma", "action", "observed_reward", "arm_features"]
+    data = simulate(world, AUTO, horizon=1500, trials=1, record=record).data.isel(config=0, trial=0)
+    xs = data.arm_features.isel(arm=data.action).values[:-1].astype(float)
+    weights = float(data.recorded_gamma[-1]) ** np.arange(len(xs))[::-1]
+    theta = np.zeros(2)
+    for _ in range(20):
+        means = expit(xs @ theta)
+        excess = theta / 2 + (weights * (means - data.observed_reward.values[:-1])) @ xs
+        theta -= np.linalg.solve(
+            np.eye(2) / 2 + (xs.T * weights * means * (1 - means)) @ xs, excess
+        )
+    assert_allclose(data.estimate[-1], theta, atol=0.05)
+
+
+def test_its_gamma_follows_a_burst_and_it_never_reads_the_drift():
+    world = {"drift": {"turns": 4, "start": 0.4, "stop": 0.6}}
+    policy = {"name": AUTO, "assume": {"path_length": [0, 1e4], "changes": 7}}
+    result = simulate(world, policy, horizon=3000, trials=10, record="gamma")
+    assert (result.data.regret[0] == result.data.regret[1]).all()
+    memory = np.median(1 / (1 - result.data.recorded_gamma[0].values), axis=0)
+    assert memory[1500] <= 32 < 256 <= min(memory[1100], memory[-1])
+    assert "gamma_over_time" in result.plot()
+
+
+def test_standings_are_against_the_best_yardstick_at_the_same_exploration():
+    configs = {
+        "label": ["fixed"] * 4 + ["rival"] * 2 + ["floor"],
+        "gamma": [0.9, 0.99, 0.9, 0.99, np.nan, np.nan, np.nan],
+        "exploration": [1, 1, 0.3, 0.3, 1, 0.3, np.nan],
+    }
+    result = planted(configs, np.outer([4, 8, 3, 2, 2, 3, 12], [1, 2, 6]))
+    rows = standings.against_hindsight(result.analysis, np.arange(7) < 4)
+    assert rows.ratio.tolist() == [0.5, 3, 1.5, 6]
+    assert rows.yardstick_gamma.tolist() == [0.9, 0.9, 0.99, 0.99]
+    assert_allclose(rows.ci_high, rows.ratio)  # in every trial alike, so pairing leaves no doubt
+
+
+def test_the_leaderboards_worlds_are_valid():
+    assert len(leaderboard.experiments(40, 0)) == 12
+
+
+@pytest.mark.slow
+def test_it_meets_its_targets_on_the_leaderboard(tmp_path):
+    assert AUTO in command("leaderboard", "--out", tmp_path).stdout
+    rows = pd.read_csv(tmp_path / "leaderboard.csv")
+    for title, grid in standings.grids(rows):
+        ours = grid.loc[AUTO]
+        assert ours["mean"] <= (0.95 if title.startswith("linear") else 1.05), title
+        assert title.startswith("logistic") or ours.max() <= 1.25, title

@@ -1,0 +1,224 @@
+"""The policies beyond the paper's, against transcriptions of their formulas."""
+
+from collections import defaultdict
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit
+
+import jaxbandits as jb
+from jaxbandits.policies.bob import Schedule
+from tests import reference
+from tests.helpers import simulate
+from tests.policies.test_against_reference import (
+    compare,
+    constants_for,
+    problem_of,
+    quick_jit,
+    replay,
+)
+from tests.reference import rivals
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+KEYS = 4000
+
+
+def play_of(p, rounds, fixed=False):
+    return reference.draw(np.random.default_rng(p.d), p, rounds, 4.0, fixed)
+
+
+@pytest.mark.parametrize(("d", "fixed", "window"), [(2, True, 7), (3, False, None)])
+def test_sw_glm_ucb(d, fixed, window):
+    p, settings = constants_for("sw-glm-ucb", d), {"window": window, "ridge": 0.7}
+    problem = problem_of(p, fixed)
+    policy = jb.make_policy("sw-glm-ucb", tolerance=1e-9, **settings).sized(problem, p.T)
+    tally = compare(policy, problem, rivals.SWGLMUCB(p, **settings), play_of(p, 40, fixed))
+    assert tally["projected"] >= 10
+
+
+@pytest.mark.parametrize(
+    ("d", "settings"), [(1, {}), (2, {"gamma": 1}), (5, {"gamma": 0.9, "ridge": 0.3})]
+)
+def test_domd_glb(d, settings):
+    p = constants_for("domd-glb", d)
+    rounds, model = play_of(p, 50), rivals.DOMDGLB(p, **settings)
+    seen = replay(jb.make_policy("domd-glb", **settings), problem_of(p), rounds)
+    for one, (arms, action, reward) in zip(seen, rounds, strict=True):
+        assert_allclose(one["info"].estimate, model.theta, atol=1e-6)
+        assert one["indices"][-1] == model.scores(arms).argmax()
+        assert_allclose(one["scores"][:-1], expit(model.scores(arms)), atol=1e-9)
+        model.update(arms[action], reward)
+    assert model.projected >= 5
+
+
+def test_domd_glbs_radius():
+    p = constants_for("domd-glb", 2)
+    rounds, model = play_of(p, 20), rivals.DOMDGLB(p)
+    seen = replay(jb.make_policy("domd-glb", exploration=0.05), problem_of(p), rounds)
+    for one, (arms, action, reward) in zip(seen, rounds, strict=True):
+        greedy = arms @ model.theta  # at the full radius, μ of every score is nearly 1
+        assert_allclose(
+            one["scores"][:-1], expit(greedy + 0.05 * (model.scores(arms) - greedy)), atol=1e-6
+        )
+        model.update(arms[action], reward)
+
+
+def draws_after(name, rounds):
+    """The scores of every arm under many keys, and the D-LinUCB that has seen the same rounds."""
+    p = constants_for("d-lin-ucb", 3)
+    policy, model = jb.make_policy(name, gamma=0.8), reference.make("d-lin-ucb", p, gamma=0.8)
+    key, play = jax.random.key(0), play_of(p, 9, fixed=True)
+    arms, state = jnp.array(play.arms[0]), policy.init(problem_of(p), key)
+    for _, action, reward in list(play)[:rounds]:
+        state = policy.update(
+            policy.select(state, arms, None, key)[1], action, arms[action], reward
+        )
+        model.update(play.arms[0][action], reward)
+
+    def scores(key):
+        return jax.vmap(lambda mask: policy.select(state, arms, mask, key)[2].score)(
+            jnp.eye(6, dtype=bool)
+        )
+
+    return np.array(quick_jit(jax.vmap(scores))(jax.random.split(key, KEYS))), np.array(arms), model
+
+
+def test_d_lin_ts():
+    assert (draws_after("d-lin-ts", 2)[0] == 0).all()  # all tie, for d rounds
+    scores, arms, model = draws_after("d-lin-ts", 3)
+    inverse = np.linalg.inv(model.v())
+    covariance = arms @ inverse @ model.v_tilde() @ inverse @ arms.T
+    scale = np.sqrt(np.diag(covariance))
+    for standard in ((scores - arms @ model.estimate()) / scale).T:
+        assert stats.kstest(standard, "norm").pvalue > 1e-3
+    assert_allclose(np.corrcoef(scores.T), covariance / np.outer(scale, scale), atol=0.06)
+
+
+def test_d_rand_lin_ucb():
+    scores, arms, model = draws_after("d-rand-lin-ucb", 9)
+    greedy = arms @ model.estimate()
+    factors = (scores - greedy) / (model.scores(arms, model.estimate()) - greedy)
+    assert np.ptp(factors, axis=1).max() < 1e-9
+    assert stats.kstest(factors[:, 0], stats.halfnorm(scale=0.4).cdf).pvalue > 1e-3
+
+
+def test_uniform():
+    actions = simulate(
+        {"arms": {"count": 7}}, "uniform", horizon=3000, trials=1, record="action"
+    ).data.action
+    assert stats.chisquare(np.bincount(actions.values.ravel(), minlength=7)).pvalue > 1e-3
+
+
+def test_bobs_constants_on_the_papers_experiment():
+    problem = jb.make_environment().problem(jb.trial_key(0, 0), 6000)
+    schedule = Schedule.of(problem)
+    assert (schedule.block, schedule.memories) == (154, (1, 2, 5, 12, 28, 66, 154))
+    assert schedule.mixing == pytest.approx(0.45085, abs=1e-5)
+    assert float(schedule.reward_range(problem)) == pytest.approx(431.41, abs=0.01)
+
+
+@quick_jit
+def fed(policy, problem, arms, rewards, key):
+    """The policy plays on its own, and is paid `rewards[t, arm]`."""
+
+    def step(state, inputs):
+        paid, key = inputs
+        index, state, info = policy.select(state, arms, None, key)
+        after = policy.update(state, index, arms[index], paid[index])
+        return after, (index, info, getattr(state, "choice", None), getattr(after, "scores", None))
+
+    keys = jax.random.split(key, len(rewards))
+    return jax.lax.scan(step, policy.init(problem, key), (rewards, keys))
+
+
+@pytest.mark.parametrize(
+    ("name", "base"),
+    [
+        ("bob-weight-ucb", "lb-weight-ucb"),
+        ("bob-sw-ucb", "sw-ucb"),
+        pytest.param("bob-glb-weight-ucb", "glb-weight-ucb", marks=pytest.mark.slow),
+        pytest.param("bob-scb-weight-ucb", "scb-weight-ucb", marks=pytest.mark.slow),
+    ],
+)
+def test_bob(name, base):
+    p, rng = constants_for(base, 2, T=120), np.random.default_rng(0)
+    arms, rewards = play_of(p, 1).arms[0], rng.integers(0, 2, (p.T, 6)).astype(float)
+    problem = problem_of(p, fixed=True)
+    policy = jb.make_policy(name).sized(problem, p.T)
+    _, (actions, infos, choices, scores) = jax.device_get(
+        fed(policy, problem, arms, rewards, jax.random.key(0))
+    )
+    exp3 = rivals.Exp3(p.d, p.T, p.R, reference.LINKS[p.link].mean(p.L * p.S))
+    for t, action in enumerate(actions):
+        if t % exp3.h == 0:
+            j, earned = choices[t], 0
+            w = exp3.memories[j]
+            model = reference.make(
+                base, p, **{"window": w} if "sw" in base else {"gamma": 1 - 1 / max(w, 2)}
+            )
+        assert infos.score[t] == pytest.approx(model.scores(arms, model.estimate()).max(), abs=1e-4)
+        model.update(arms[action], rewards[t, action])
+        earned += rewards[t, action]
+        if (t + 1) % exp3.h == 0:
+            exp3.learn(j, earned)
+        assert_allclose(scores[t], exp3.s)
+    assert len(set(choices)) > 1
+
+
+def test_bob_draws_from_exp3s_chances():
+    p = constants_for("lb-weight-ucb", 2, T=5000)
+    exp3, policy = rivals.Exp3(p.d, p.T, p.R, p.L * p.S), jb.make_policy("bob-weight-ucb")
+    exp3.s = np.linspace(0, 3, exp3.k)
+    state = policy.init(problem_of(p), None).replace(scores=jnp.array(exp3.s))
+    draw = quick_jit(jax.vmap(lambda key: policy.select(state, jnp.eye(2), None, key)[1].choice))
+    counts = np.bincount(draw(jax.random.split(jax.random.key(0), KEYS)))
+    assert stats.chisquare(counts, KEYS * exp3.chances()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(("name", "base"), [("dal-oful", "oful"), ("dal-glm-ucb", "glm-ucb")])
+def test_dal(name, base):
+    p, rng = constants_for(base, 3, T=300, R=0.3), np.random.default_rng(0)
+    arms = np.array([[0.5, 0.5, 0], [1.5, 0, 0], [1.2, 0.1, 0], [0, 1, 0]])  # spanned by 1 and 3
+    rewards = (rng.random((p.T, 4)) < np.repeat([0.97, 0.03, 0.97], 100)[:, None]).astype(float)
+    policy, problem = jb.make_policy(name, forcing=40), problem_of(p, fixed=True, count=4)
+    _, (actions, infos, _, _) = jax.device_get(
+        fed(policy, problem, arms, rewards, jax.random.key(0))
+    )
+
+    epoch, alarm, forced = 0, True, 0
+    for t, action in enumerate(actions):
+        assert infos.alarm[t] == (alarm and t > 0)
+        if alarm:
+            epoch, start, model, seen = epoch + 1, t, reference.make(base, p), defaultdict(list)
+            spacing = np.ceil(2 / (40 * np.sqrt(2 * epoch) / (2 * np.sqrt(p.T) * np.log(p.T) ** 2)))
+        if (place := int((t - start) % spacing)) < 2:
+            assert action == [1, 3][place]
+            forced += 1
+        else:
+            scores = model.scores(arms, model.estimate())
+            assert scores[action] == pytest.approx(scores.max(), abs=1e-3)
+            assert infos.score[t] == pytest.approx(scores.max(), abs=1e-3)
+            model.update(arms[action], rewards[t, action])
+        seen[action].append(rewards[t, action])
+        alarm = rivals.changed(seen[action], p.T, p.R if base == "oful" else None)
+    assert epoch >= 3
+    assert forced > 2 * epoch
+
+
+@pytest.mark.parametrize(
+    ("environment", "policy", "message"),
+    [
+        ({"arms": {"fresh": True}}, "dal-oful", "arms.fresh = false"),
+        ({}, "domd-glb", "logistic link"),
+        ({}, {"name": "bob", "base": "oful"}, "a gamma or a window"),
+        ({}, {"name": "bob-weight-ucb", "gamma": 0.9}, "gamma is not a setting"),
+    ],
+)
+def test_what_cannot_work_is_refused(environment, policy, message):
+    with pytest.raises(jb.InputError, match=message):
+        simulate(environment, policy, horizon=10)

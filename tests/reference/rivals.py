@@ -1,0 +1,97 @@
+"""The policies beyond the paper's, typed in from their formulas with plain NumPy."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, rel_entr
+
+from tests.reference.policies import GLMUCB, SCBWeightUCB, period_of, widths
+
+
+class SWGLMUCB(GLMUCB):
+    def __init__(self, p, window=None, **settings):
+        super().__init__(p, **settings)
+        self.window = window or period_of(p)
+
+    def weights(self):
+        return (self.ages() < self.window).astype(float)
+
+    def conf(self):
+        p, growth = self.p, self.weights().sum() / (self.ridge * self.p.d)
+        return p.R * math.sqrt(2 * math.log(1 / self.delta) + p.d * math.log(1 + p.L**2 * growth))
+
+
+class DOMDGLB:
+    def __init__(self, p, gamma=None, ridge=None):
+        self.p, self.gamma, self.ridge = p, gamma or SCBWeightUCB(p).gamma, ridge or p.d
+        self.theta, self.m, self.t, self.projected = np.zeros(p.d), self.ridge * np.eye(p.d), 1, 0
+
+    def scores(self, arms):
+        p, eta = self.p, 1 + self.p.S
+        n = sum(self.gamma**age for age in range(self.t - 1))
+        square = 4 * self.ridge * p.S**2 + 10 * eta * math.log(math.pi**2 * self.t**2 * 2 * p.T / 3)
+        square += 2 * eta * (3 * eta + 1 / 2) * p.d * math.log(1 + n / (4 * self.ridge * p.d))
+        return arms @ self.theta + math.sqrt(square) * widths(arms, np.linalg.inv(self.m))
+
+    def update(self, x, reward):
+        eta, mean = 1 + self.p.S, expit(x @ self.theta)
+        a = self.gamma * self.m + (1 - self.gamma) * self.ridge * np.eye(self.p.d)
+        b = a + eta * mean * (1 - mean) * np.outer(x, x)
+        theta = target = self.theta - eta * (mean - reward) * np.linalg.solve(b, x)
+        if np.linalg.norm(target) > self.p.S:
+            self.projected += 1
+            theta = minimize(
+                lambda z: (z - target) @ b @ (z - target),
+                self.theta,
+                jac=lambda z: 2 * b @ (z - target),
+                constraints={
+                    "type": "ineq",
+                    "fun": lambda z: self.p.S**2 - z @ z,
+                    "jac": lambda z: -2 * z,
+                },
+                method="SLSQP",
+                tol=1e-15,
+            ).x
+        mean = expit(x @ theta)
+        self.theta, self.m, self.t = theta, a + mean * (1 - mean) * np.outer(x, x), self.t + 1
+
+
+class Exp3:
+    """BOB's outer learner."""
+
+    def __init__(self, d, horizon, noise, largest_mean):
+        self.h = math.floor(d * math.sqrt(horizon))
+        depth = math.ceil(math.log(self.h))
+        self.memories = [math.floor(round(self.h ** (j / depth), 9)) for j in range(depth + 1)]
+        self.k, self.s = depth + 1, np.zeros(depth + 1)
+        self.epsilon = min(
+            1, math.sqrt(self.k * math.log(self.k) / ((math.e - 1) * math.ceil(horizon / self.h)))
+        )
+        self.q = 2 * self.h * largest_mean + 4 * noise * math.sqrt(
+            self.h * math.log(horizon / math.sqrt(self.h))
+        )
+
+    def chances(self):
+        return (1 - self.epsilon) * np.exp(self.s) / np.exp(self.s).sum() + self.epsilon / self.k
+
+    def learn(self, j, earned):
+        self.s[j] += self.epsilon * (1 / 2 + earned / self.q) / (self.k * self.chances()[j])
+
+
+def changed(rewards, horizon, noise=None):
+    """DAL's test on one arm's rewards: Gaussian, or Bernoulli if there is no `noise`."""
+
+    def kl(p, q):
+        return (
+            rel_entr(p, q) + rel_entr(1 - p, 1 - q)
+            if noise is None
+            else (p - q) ** 2 / (2 * noise**2)
+        )
+
+    n, mean = len(rewards), np.mean(rewards)
+    return any(
+        j * kl(np.mean(rewards[:j]), mean) + (n - j) * kl(np.mean(rewards[j:]), mean)
+        >= math.log(n**1.5 * math.sqrt(horizon))
+        for j in range(1, n)
+    )
