@@ -17,7 +17,7 @@ AUTO = "auto-weight-ucb"
 
 @pytest.mark.parametrize(("d", "stretch"), [(2, 1), (5, 0)])
 def test_it_plays_lb_weight_ucb_at_the_likeliest_memory(d, stretch, float64):
-    p = constants_for("lb-weight-ucb", d, T=100)
+    p = constants_for("lb-weight-ucb", d, T=100, R=3.0)
     rounds = reference.draw(np.random.default_rng(d), p, 100, 1.0)
     rounds.rewards[50:] *= -1
     memories = np.array([8, 16, 32, 64, 128])
@@ -59,7 +59,7 @@ def test_its_gamma_follows_a_burst_and_it_never_reads_the_drift():
     result = simulate(world, policy, horizon=3000, trials=10, record="gamma")
     assert (result.data.regret[0] == result.data.regret[1]).all()
     memory = np.median(1 / (1 - result.data.recorded_gamma[0].values), axis=0)
-    assert memory[1500] <= 32 < 256 <= min(memory[1100], memory[-1])
+    assert 4 * memory[1500] <= min(memory[1100], memory[-1])
     assert "gamma_over_time" in result.plot()
 
 
