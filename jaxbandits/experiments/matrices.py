@@ -19,6 +19,7 @@ _Row = tuple[int, list[str]]
 _NUMBER = re.compile(
     r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)", re.IGNORECASE
 )
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INDEX_NAMES = {"", "#", "index", "id", "arm", "name", "row", "round", "t", "unnamed: 0"}
 
 
@@ -75,6 +76,8 @@ def _parse(text: str, path: Path) -> Matrix:
     header, body = rows[first - 1][1] if first else [], rows[first:]
     _refuse_numbered_header(body, has_header=len(header) >= width, path=path)
 
+    _refuse_thousands(body, path)
+
     has_index = width > 1 and len(header) == width and header[0].lower() in _INDEX_NAMES
     has_index |= width > 1 and not any(_NUMBER.fullmatch(cells[0]) for _, cells in body)
     width = len(body[0][1]) if len(header) < 2 else max(len(header), len(body[0][1]))
@@ -129,6 +132,19 @@ def _is_data(cells: list[str], width: int) -> bool:
     Only pandas' own header, `,0,1`, is numbers."""
     is_pandas_header = cells == ["", *map(str, range(width - 1))] and width > 1
     return any(map(_NUMBER.fullmatch, cells)) and not is_pandas_header
+
+
+def _refuse_thousands(body: list[_Row], path: Path) -> None:
+    """1,234 is a decimal only where other cells show that the comma is the decimal mark; and 1.234
+    is one unless they do."""
+    numbers = [(line, cell) for line, cells in body for cell in cells if _NUMBER.fullmatch(cell)]
+    has_decimal_commas = any("," in cell and not _GROUPED.fullmatch(cell) for _, cell in numbers)
+    for line, cell in numbers:
+        if _GROUPED.fullmatch(cell) and ("," in cell) != has_decimal_commas:
+            raise InputError(
+                f"{path}, row {line}: {cell!r} could be a decimal or a number of thousands. "
+                "Save the file with decimal points and no thousands separators"
+            )
 
 
 def _refuse_numbered_header(body: list[_Row], has_header: bool, path: Path) -> None:

@@ -47,6 +47,8 @@ def test_files_as_people_save_them(read, content):
         ("1,2\n3,1e999\n", "row 2, column 2 is '1e999'"),
         ("1,2\n3,4,5\n", "row 2 has 3 cells"),
         ("0,1\n0.5,0.25\n", "could be data or the numbers of the columns"),
+        ('0.5,"1,234"\n', "'1,234' could be a decimal or a number of thousands"),
+        ("0,5;1.234\n", "'1.234' could be a decimal"),
         ("x,y\n", "holds no row of numbers"),
         ("", "holds no row of numbers"),
         (b"PK\x03\x04\0\0", "is not text"),

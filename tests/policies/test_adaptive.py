@@ -17,9 +17,11 @@ AUTO = "auto-weight-ucb"
 
 @pytest.mark.parametrize(("d", "stretch"), [(2, 1), (5, 0)])
 def test_it_plays_lb_weight_ucb_at_the_likeliest_memory(d, stretch, float64):
-    p = constants_for("lb-weight-ucb", d, T=100, R=3.0)
+    p = constants_for("lb-weight-ucb", d, T=100, R=1.5)
     rounds = reference.draw(np.random.default_rng(d), p, 100, 1.0)
-    rounds.rewards[50:] *= -1
+    rounds.rewards[:] = rounds.arms[np.arange(100), rounds.actions, 0] * np.repeat(
+        [4, -4], [25, 75]
+    )
     memories = np.array([8, 16, 32, 64, 128])
     models = [reference.make("lb-weight-ucb", p, gamma=1 - 1 / memory) for memory in memories]
     weights, used = memories / memories.sum(), set()
@@ -34,7 +36,7 @@ def test_it_plays_lb_weight_ucb_at_the_likeliest_memory(d, stretch, float64):
         weights = 0.9997 * weights / weights.sum() + 0.0003 / 5
         for model in models:
             model.update(arms[action], reward)
-    assert len(used) >= 3
+    assert {0, 4} <= used
 
 
 def test_its_single_newton_steps_stay_near_the_logistic_estimate():
