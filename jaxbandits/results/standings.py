@@ -20,8 +20,8 @@ def against_hindsight(analysis: Analysis, is_yardstick: NDArray[np.bool_]) -> pd
     """
     summary, rows = analysis.summary, []
     for exploration, candidates in summary[is_yardstick].groupby("exploration", sort=False):
-        best = candidates["regret_mean"].idxmin()
-        yardstick = analysis.final[int(best)]
+        best = candidates.index[int(np.nanargmin(candidates["regret_mean"]))]
+        yardstick = analysis.final[best]
         is_level = (summary["exploration"] == exploration) | summary["exploration"].isna()
         for config in summary.index[is_level & ~is_yardstick]:
             regret = analysis.final[config]

@@ -15,6 +15,7 @@ from jaxbandits.results.statistics import Analysis
 from jaxbandits.results.style import Figures, Scale
 
 MAX_LAWS = 8
+_DOTS: dict[str, Any] = {"marker": "o", "markersize": 4}
 _THIN: dict[str, Any] = {"linewidth": 1, "linestyle": ":"}
 _VACUOUS: dict[str, Any] = {"marker": "x", "markersize": 5, "linestyle": ""}
 
@@ -54,7 +55,7 @@ def _scaling(analysis: Analysis, laws: Sequence[Law]) -> Figure:
     )
     entries: dict[str, Artist] = {}
     for name, law in zip(names, laws, strict=True):
-        x, look = law.points["x"].to_numpy(), dict(looks[name], marker="o", markersize=4)
+        x, look = law.points["x"].to_numpy(), looks[name] | _DOTS
         text = f"{name}: {law.exponent:.3f} [{law.low:.3f}, {law.high:.3f}]"
         line = plots.band(left, x, law.regrets, look)
         slopes = law.local_slopes()
