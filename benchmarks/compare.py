@@ -69,12 +69,12 @@ def growth() -> bool:
 def cores() -> bool:
     """One core against two, and against all; the regrets must be the same bits. Two unconnected
     processes, each doing all of the work, show what the machine's second core is worth."""
-    work, available = replace(LINEAR, trials=100), len(usable_cores())
+    work, available = replace(LINEAR, trials=192), len(usable_cores())
     two = min(2, available)
     entrants = {
-        str(count): Entrant("product", work, 8, count) for count in sorted({1, two, available})
+        str(count): Entrant("product", work, 5, count) for count in sorted({1, two, available})
     }
-    entrants[f"{two}, unconnected"] = Entrant("product", work, 8, copies=two)
+    entrants[f"{two}, unconnected"] = Entrant("product", work, 5, copies=two)
     timings, rows = race(list(entrants.values())), []
     for (name, entrant), timing in zip(entrants.items(), timings, strict=True):
         speed = entrant.copies * timings[0].seconds / timing.seconds

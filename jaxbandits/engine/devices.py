@@ -20,14 +20,16 @@ class Layout:
     total_bytes: int
     """For those and the output."""
     runs: int
+    narrowing: int = 1
+    """A small job's chunks may be this many times narrower, so that it has several to share out."""
 
 
 def layout() -> Layout:
-    """A CPU is fastest when a round stays in its cache. A GPU is bound by kernel launches, and so
-    wants all the runs that fit."""
+    """A CPU is fastest when a round stays in its cache, yet dwarfs XLA's cost of scheduling it.
+    A GPU is bound by kernel launches, and so wants all the runs that fit."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        return Layout(working_bytes=2**20, total_bytes=2**27, runs=1024)
+        return Layout(working_bytes=3 * 2**20, total_bytes=2**27, runs=3072, narrowing=3)
     share = 1 << (memory() // 4).bit_length() - 1  # rounded, so that equal cards agree
     return Layout(working_bytes=share, total_bytes=share, runs=2**18)
 

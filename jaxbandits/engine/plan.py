@@ -164,15 +164,15 @@ def _grid(
 
 def _cut(experiment: Experiment, grid: Grid, layout: Layout, trials: range) -> Iterator[Task]:
     run_bytes = grid.run_bytes(experiment.record)
-    room = min(
-        layout.runs, layout.working_bytes // grid.working_bytes, layout.total_bytes // run_bytes
-    )
+    runs = grid.configs.size * len(trials)
+    widest = min(layout.runs, layout.working_bytes // grid.working_bytes)
+    room = min(widest, max(widest // layout.narrowing, runs // 4), layout.total_bytes // run_bytes)
     # Settings first: they share the most work.
     width = _even(len(grid.policies), room)
     depth = _even(len(trials), room // width)
     height = _even(len(grid.environments), room // (width * depth))
     shape = height, depth, width
-    small = grid.configs.size * len(trials) <= _FEW_RUNS and grid.working_bytes <= _LIGHT_BYTES
+    small = runs <= _FEW_RUNS and grid.working_bytes <= _LIGHT_BYTES
     output = experiment.checkpoints, experiment.record
     common = grid.horizon, experiment.seed, grid.dtype, *output, small
 

@@ -15,10 +15,11 @@ from distributed import Client, LocalCluster
 
 import jaxbandits as jb
 from tests.helpers import COMMAND, command, environ, final, python, simulate
+from tests.own import Always
 
 EXPERIMENT = """
-horizon = 4000
-trials = 41
+horizon = 1500
+trials = 161
 checkpoints = 20
 
 [environment]
@@ -129,17 +130,8 @@ def test_a_dask_cluster_that_loses_a_worker(file, one_worker, tmp_path, cluster)
 
 @pytest.mark.slow
 def test_a_class_from_a_notebook_runs_on_a_cluster(cluster):
-    class Fixed(jb.Policy):  # not importable, so Dask sends it whole
-        arm: int = 0
-
-        def init(self, problem, key):
-            return ()
-
-        def select(self, state, arms, available, key):
-            return self.arm, state, jb.Info()
-
-        def update(self, state, index, x, reward):
-            return state
+    class Fixed(Always):  # not importable, so Dask sends it whole
+        arm: int = 1
 
     world = {"arms": np.eye(2), "drift": {"path_length": 0}}
     policy = {"name": Fixed, "arm": [0, 1]}
