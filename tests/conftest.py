@@ -4,6 +4,8 @@ import hypothesis
 import jax
 import pytest
 
+from jaxbandits.engine import chunk
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
@@ -16,6 +18,14 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 def _private_cache(tmp_path_factory):
     """Commands that the tests start keep their compilations here, not in the user's home."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _forget_programs():
+    """Compiled code takes memory maps, of which a process may have only so many."""
+    yield
+    jax.clear_caches()
+    chunk._slot.cache_clear()
 
 
 @pytest.fixture

@@ -50,7 +50,8 @@ class AutoWeightUCB(Optimistic[AutoState]):
     defaults: Callable[[Problem], Tuning] = internal(default=tuning.stationary, static=True)
     share: Scalar = setting(Interval(0, 1, "(]"), default=3e-4)
     """Of uniform weight, mixed back in each round so that a memory that fell behind can return."""
-    stretch: int | Array = setting(whole(0, 30), default=1)
+    stretch: int | Array | None = setting(whole(0, 30), default=None)
+    """The default is 1, but 0 at an `exploration` of 1/2 or less: that bonus has none to spare."""
 
     def init(self, problem: Problem, key: Array) -> AutoState:
         memories = _memories(problem)
@@ -64,7 +65,7 @@ class AutoWeightUCB(Optimistic[AutoState]):
     ) -> tuple[Array, AutoState, Info]:
         problem, memories = state.problem, _memories(state.problem)
         heaviest, _ = choose(state.weights, None, key)
-        longer = jnp.minimum(heaviest + self.stretch, len(memories) - 1)
+        longer = jnp.minimum(heaviest + self._stretch(), len(memories) - 1)
         estimate = state.fits.theta[:, heaviest]
         gram, count = state.moments.gram[..., longer], state.moments.count[longer]
 
@@ -89,8 +90,13 @@ class AutoWeightUCB(Optimistic[AutoState]):
         return state.replace(weights=weights, fits=fits, moments=moments)
 
     def derived(self, problem: Problem) -> dict[str, Array]:
-        own = {"share": jnp.asarray(self.share), "stretch": jnp.asarray(self.stretch)}
+        own = {"share": jnp.asarray(self.share), "stretch": self._stretch()}
         return super().derived(problem) | own
+
+    def _stretch(self) -> Array:
+        return jnp.asarray(
+            self.exploration > 1 / 2 if self.stretch is None else self.stretch, jnp.int32
+        )
 
 
 def _memories(problem: Problem) -> Array:

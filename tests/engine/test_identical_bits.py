@@ -17,6 +17,8 @@ import jaxbandits as jb
 from tests.helpers import COMMAND, command, environ, final, python, simulate
 from tests.own import Always
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = """
 horizon = 1500
 trials = 161
@@ -73,13 +75,11 @@ def test_two_workers(one_worker):
     xr.testing.assert_equal(run_in_python(workers=2).data, one_worker)
 
 
-@pytest.mark.slow
 def test_any_executor(one_worker):
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         xr.testing.assert_equal(run_in_python(executor=pool).data, one_worker)
 
 
-@pytest.mark.slow
 def test_three_shards(file, one_worker, tmp_path):
     counts = []
     for shard in ("2/3", "1/3", "3/3"):
@@ -93,9 +93,7 @@ def test_three_shards(file, one_worker, tmp_path):
     xr.testing.assert_equal(jb.load(tmp_path).data, one_worker)
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_killed_and_resumed(file, one_worker, tmp_path, how):
     process = start_and_wait_for_parts(file, tmp_path, "--workers", "1")
     process.send_signal(how)
@@ -115,7 +113,6 @@ def cluster():
         yield client
 
 
-@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(file, one_worker, tmp_path, cluster):
     workers = list(cluster.run(os.getpid).values())
     assert len({os.getpid(), *workers}) == 3
@@ -128,7 +125,6 @@ def test_a_dask_cluster_that_loses_a_worker(file, one_worker, tmp_path, cluster)
     xr.testing.assert_equal(jb.load(tmp_path).data, one_worker)
 
 
-@pytest.mark.slow
 def test_a_class_from_a_notebook_runs_on_a_cluster(cluster):
     class Fixed(Always):  # not importable, so Dask sends it whole
         arm: int = 1
@@ -139,7 +135,6 @@ def test_a_class_from_a_notebook_runs_on_a_cluster(cluster):
     assert final(result).tolist() == [[0], [9]]
 
 
-@pytest.mark.slow
 def test_several_devices(file, one_worker, tmp_path):
     code = f"""
 import jax, tomllib, jaxbandits

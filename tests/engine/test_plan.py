@@ -157,6 +157,7 @@ def test_a_worker_with_another_version_refuses():
         chunk.compute(dataclasses.replace(task.chunk, product="jaxbandits 0.0"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "environment"),
     [

@@ -1,3 +1,6 @@
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,7 @@ import jaxbandits as jb
 from jaxbandits.experiments import leaderboard
 from jaxbandits.results import standings
 from tests import reference
-from tests.helpers import command, simulate
+from tests.helpers import simulate
 from tests.policies.test_against_reference import constants_for, problem_of, replay
 from tests.results.synthetic import planted
 
@@ -37,6 +40,11 @@ def test_it_plays_lb_weight_ucb_at_the_likeliest_memory(d, stretch, float64):
         for model in models:
             model.update(arms[action], reward)
     assert {0, 4} <= used
+
+
+def test_a_small_bonus_is_not_stretched():
+    policy = {"name": AUTO, "exploration": [0.3, 0.5, 1]}
+    assert simulate({}, policy, horizon=1, trials=1).summary().stretch.tolist() == [0, 0, 1]
 
 
 def test_its_single_newton_steps_stay_near_the_logistic_estimate():
@@ -83,9 +91,17 @@ def test_the_leaderboards_worlds_are_valid():
 
 
 @pytest.mark.slow
-def test_it_meets_its_targets_on_the_leaderboard(tmp_path):
-    assert AUTO in command("leaderboard", "--out", tmp_path).stdout
+def test_it_meets_its_targets_on_the_leaderboard(tmp_path, monkeypatch):
+    def without_rivals(experiment):
+        kept = [one for one in experiment.entries if one.label == AUTO or "gamma" in one.swept]
+        return dataclasses.replace(experiment, entries=kept)
+
+    planned = {key: without_rivals(one) for key, one in leaderboard.experiments(40, 0).items()}
+    monkeypatch.setattr(leaderboard, "experiments", lambda trials, seed: planned)
+    with ThreadPoolExecutor(2) as threads:
+        leaderboard.leaderboard(tmp_path, 40, 0, threads, replace=False)
     rows = pd.read_csv(tmp_path / "leaderboard.csv")
+    assert len(rows) == 24
     for title, grid in standings.grids(rows):
         ours = grid.loc[AUTO]
         assert ours["mean"] <= (0.95 if title.startswith("linear") else 1.05), title
