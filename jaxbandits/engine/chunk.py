@@ -105,7 +105,7 @@ class _Slot:
 _slots_lock = threading.Lock()
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=40)  # each program takes up to a thousand of the 65,530 memory maps
 def _slot(signature: Any) -> _Slot:
     return _Slot()
 
