@@ -92,7 +92,7 @@ def check_fits(
         )
     if out is not None:
         nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
-        stored = sum(file.stat().st_size for file in out.glob("parts/*.npz"))
+        stored = sum(file.stat().st_size for file in out.glob("parts/[!.]*.npz"))
         needed = small + large + max(small + large - stored, 0)
         if needed > (free := shutil.disk_usage(nearest).free):
             raise InputError(
