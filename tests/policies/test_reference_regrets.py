@@ -47,8 +47,10 @@ def test_linear(policy, reference):
     check(final(simulate({}, policy, horizon=6000, trials=TRIALS))[0], reference, 400)
 
 
+@pytest.mark.filterwarnings("ignore:.*missed its tolerance")
 @pytest.mark.parametrize("name", LOGISTIC)
 def test_logistic(name):
     result = simulate({"reward": "bernoulli", "radius": [1, 5]}, name, horizon=6000, trials=TRIALS)
+    assert result.data["unconverged"].sum() <= 1e-5 * 2 * TRIALS * 6000
     for regrets, reference in zip(final(result), LOGISTIC[name], strict=True):
         check(regrets, reference, 60 if name == "bvd-glm-ucb" else 200)
