@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.engine import batch, devices, fingerprint, programs
+from jaxbandits.engine import batch, devices, fingerprint, lapack, programs
 from jaxbandits.engine.settings import in_force
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
@@ -59,7 +59,8 @@ def compute(chunk: Chunk) -> Part:
             arguments = jax.device_put(cast(arguments, chunk.dtype, np), device)
             program, compile_seconds = programs.compiled(function, arguments, device, chunk.small)
             start = time.perf_counter()
-            arrays = jax.device_get(program(*jax.tree.leaves(arguments)))
+            with lapack.single_threaded():
+                arrays = jax.device_get(program(*jax.tree.leaves(arguments)))
             run_seconds = time.perf_counter() - start
 
     arrays |= {

@@ -16,7 +16,7 @@ from typing import Any
 
 import jax
 
-from jaxbandits.engine import devices, fingerprint
+from jaxbandits.engine import devices, fingerprint, lapack
 from jaxbandits.results.files import replacing
 
 _CHECKSUM_BYTES = 32
@@ -53,6 +53,8 @@ def compiled(
         def of_leaves(*leaves: Any) -> Any:
             return function(*jax.tree.unflatten(definition, leaves))
 
+        if device.platform == "cpu":
+            of_leaves = lapack.in_small_batches(of_leaves)
         file = _file(function, arguments, device)
         traced = of_leaves if file is None else _kept(of_leaves, leaves, file)
         jitted = jax.jit(traced, compiler_options=devices.compiler_options(device, quick))
