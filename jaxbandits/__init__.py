@@ -12,8 +12,7 @@ from jaxbandits.version import __version__
 
 if TYPE_CHECKING:
     from jaxbandits.engine.checks import check_policy
-    from jaxbandits.engine.run import Run, rollout, trial_key
-    from jaxbandits.engine.settings import regret_bound
+    from jaxbandits.engine.survey import regret_bound
     from jaxbandits.environments.drifts import Drift, Space
     from jaxbandits.experiments.environment_table import make_environment
     from jaxbandits.experiments.policy_table import make_policy
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from jaxbandits.numerics.pytree import static
     from jaxbandits.policies.base import Info, Policy
     from jaxbandits.results.result import Result, Scaling, load
+    from jaxbandits.simulation.rollout import Run, rollout, trial_key
     from jaxbandits.theory.problem import Problem
 
 __all__ = [
@@ -55,8 +55,8 @@ __all__ = [
 
 _HOMES = {
     "engine.checks": ("check_policy",),
-    "engine.run": ("Run", "rollout", "trial_key"),
-    "engine.settings": ("regret_bound",),
+    "simulation.rollout": ("Run", "rollout", "trial_key"),
+    "engine.survey": ("regret_bound",),
     "environments.drifts": ("Drift", "Space"),
     "experiments.environment_table": ("make_environment",),
     "experiments.policy_table": ("make_policy",),

@@ -4,14 +4,14 @@ import hypothesis
 import jax
 import pytest
 
-from jaxbandits.engine import programs
-
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# The tests are nearly all compile time. Child processes, and the kernel, compile as they ship.
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -25,7 +25,6 @@ def _forget_programs():
     """Compiled code takes memory maps, of which a process may have only so many."""
     yield
     jax.clear_caches()
-    programs._slot.cache_clear()
 
 
 @pytest.fixture

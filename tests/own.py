@@ -38,6 +38,25 @@ class Always(jb.Policy):
         return state
 
 
+class Textbook(jb.Policy):
+    """Linear Thompson sampling with a softmax, written with no thought for the compiler."""
+
+    def init(self, problem, key):
+        return jnp.eye(problem.dim, dtype=problem.dtype), problem.zeros(problem.dim)
+
+    def select(self, state, arms, available, key):
+        gram, response = state
+        theta_key, scale_key, arm_key = jax.random.split(key, 3)
+        covariance = jax.random.beta(scale_key, 2.0, 2.0) * jnp.linalg.inv(gram)
+        mean = jnp.linalg.solve(gram, response)
+        theta = jax.random.multivariate_normal(theta_key, mean, covariance)
+        index = jax.random.choice(arm_key, len(arms), p=jax.nn.softmax(9 * arms @ theta))
+        return index, state, jb.Info(estimate=mean)
+
+    def update(self, state, index, x, reward):
+        return state[0] + jnp.outer(x, x), state[1] + reward * x
+
+
 class Pendulum(jb.Drift):
     period: float = 50.0
 

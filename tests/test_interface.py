@@ -31,8 +31,8 @@ def test_names():
 
 
 ARGUMENTS = {
-    "simulate": "environment policies * horizon trials seed dtype checkpoints record out replace "
-    "workers executor progress",
+    "simulate": "environment policies * horizon trials seed dtype backend checkpoints record out "
+    "replace workers executor progress",
     "load": "directory",
     "rollout": "environment policy key * horizon checkpoints record",
     "regret_bound": "environment policy * horizon seed trial",
@@ -104,7 +104,7 @@ def test_commands_and_flags():
     assert {name: " ".join(p.opts[0] for p in one.params) for name, one in commands.items()} == {
         "reproduce": "--out --trials --workers --replace",
         "leaderboard": "--out --trials --seed --workers --replace",
-        "run": "file --out --workers --scheduler --shard --dry-run --replace",
+        "run": "file --out --workers --scheduler --shard --backend --dry-run --replace",
         "plot": "directory --bounds",
         "scaling": "directory --tune",
         "report": "directory",
@@ -122,7 +122,8 @@ def test_keys_of_a_file():
         return words(field.alias or name for name, field in table.model_fields.items())
 
     assert (
-        keys(schema.TopLevel) == "horizon trials seed dtype checkpoints record environment policy"
+        keys(schema.TopLevel)
+        == "horizon trials seed dtype backend checkpoints record environment policy"
     )
     assert (keys(schema.Range), keys(schema.Follow)) == ("from to count scale", "of power times")
     assert keys(schema.Data) == "kind path time time_format features label action reward propensity"

@@ -17,14 +17,16 @@ MAY_IMPORT = {
     "tables": set(),
     "streams": {"tables"},
     "results": {"streams"},
-    "engine": {"numerics", "theory", "environments", "policies", "results"},
+    "simulation": {"numerics", "theory", "environments", "policies"},
+    "kernel": set(),
+    "engine": {"numerics", "theory", "environments", "policies", "simulation", "kernel", "results"},
     "experiments": {
         *("numerics", "theory", "environments", "policies", "tables", "streams", "results"),
-        "engine",
+        *("simulation", "engine"),
     },
     "live": {
         *("numerics", "theory", "environments", "estimators", "policies"),
-        *("results", "engine", "experiments"),
+        *("simulation", "results", "engine", "experiments"),
     },
 }
 
@@ -40,20 +42,31 @@ def test_imports_go_one_way(package):
     assert imported <= MAY_IMPORT[package] | {package, "errors", "limits", "version"}
 
 
-def test_the_command_line_and_results_do_not_import_jax():
-    code = "import sys, jaxbandits.cli; jaxbandits.load; print('jax' in sys.modules)"
-    assert python(code) == "False\n"
-
-
-def test_importing_and_simulating_change_no_jax_setting():
+def test_start_up_imports_only_what_is_used_and_changes_no_jax_setting():
     code = """
+import sys, jaxbandits, jaxbandits.cli
+def loaded(): print(*[n for n in "jax pandas matplotlib pyarrow.csv h5py".split() if n in sys.modules])
+loaded()
 import jax
 before = dict(jax.config.values)
-from jaxbandits import *
-simulate({}, "oful", horizon=2, trials=1, dtype="float64")
-print({name for name, value in before.items() if jax.config.values[name] != value})
-"""
-    assert python(code) == "set()\n"
+jaxbandits.make_environment(), jaxbandits.make_policy("oful"), jaxbandits.rollout, jaxbandits.Agent
+loaded()
+compilations = []
+jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: compilations.append(event))
+jaxbandits.simulate({"reward": "bernoulli"}, "glb-restart-ucb", horizon=9, dtype="float64")
+loaded()
+print([name for name, value in before.items() if jax.config.values[name] != value])
+for _ in range(2):
+    print(sum("backend_compile" in event for event in compilations))
+    jax.numpy.cos(1.0)
+"""  # noqa: E501
+    assert python(code).splitlines() == ["", "jax", "jax pandas", "[]", "0", "1"]
+
+
+def test_opening_results_does_not_import_jax():
+    assert (
+        python("import sys, jaxbandits; jaxbandits.load; print('jax' in sys.modules)") == "False\n"
+    )
 
 
 @pytest.mark.slow

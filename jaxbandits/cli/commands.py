@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
@@ -106,6 +107,10 @@ def run(
             metavar="I/N", help="Compute only the I-th of N shares. A plain run gathers them."
         ),
     ] = None,
+    backend: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="auto, kernel or xla. Default: the file's, or auto."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would cost.")
     ] = False,
@@ -123,7 +128,7 @@ def run(
     if out is None and not dry_run:
         raise InputError("--out is required: the folder for the results")
     _keep_compilations()
-    experiment = reading.from_file(file)
+    experiment = reading.from_file(file, **({} if backend is None else {"backend": backend}))
     if out is not None:
         Folder(out).check(experiment.description, replace)
     with ExitStack() as stack:
@@ -244,6 +249,7 @@ def init(
 
 def main() -> None:
     """Exits with 2 for bad input, 1 if the system fails us, and 130 on Ctrl-C."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="jaxbandits")
     except InputError as error:

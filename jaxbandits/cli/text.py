@@ -12,12 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxbandits.results import standings
 from jaxbandits.results.formatting import cell
-from jaxbandits.results.result import Result, Scaling
 
 if TYPE_CHECKING:
     from jaxbandits.experiments.reproduce import Reproduction
+    from jaxbandits.results.result import Result, Scaling
 
 _MOST_ROWS = 60
 _REGRET = ["trials", "regret_mean", "regret_sd", "ci_low", "ci_high"]
@@ -48,7 +47,7 @@ def show(title: str, frame: pd.DataFrame, rest: str = "") -> None:
     console.print()
 
 
-def show_result(result: Result) -> None:
+def show_result(result: "Result") -> None:
     sections = {one.name: one for one in result.sections()}
     sections.pop("differences", None)
     if "best" in sections and len(sections["summary"].table) > _MOST_ROWS:
@@ -59,7 +58,7 @@ def show_result(result: Result) -> None:
     warn(result.analysis.warnings())
 
 
-def show_scaling(fits: Scaling) -> None:
+def show_scaling(fits: "Scaling") -> None:
     show("Exponents, with 95% bootstrap intervals", fits.table, "scaling.csv")
     _paragraphs(fits.notes)
 
@@ -73,6 +72,8 @@ def show_reproduction(outcome: "Reproduction") -> None:
 
 
 def show_standings(rows: pd.DataFrame) -> None:
+    from jaxbandits.results import standings
+
     for title, grid in standings.grids(rows):
         show(f"Regret over the best fixed γ's: {title}", grid.reset_index())
 

@@ -9,10 +9,10 @@ from rich.filesize import decimal
 
 from jaxbandits.engine import devices
 from jaxbandits.engine.experiment import Experiment
-from jaxbandits.engine.plan import Grid, Task
+from jaxbandits.engine.grids import Grid
+from jaxbandits.engine.plan import Task
 from jaxbandits.errors import InputError
-from jaxbandits.results.dataset import Field
-from jaxbandits.results.result import EAGER_BYTES
+from jaxbandits.results.dataset import EAGER_BYTES, Field
 
 MAX_RECORDED_BYTES = 10**12
 
@@ -59,7 +59,7 @@ def estimate(
         runs=experiment.configs * experiment.trials,
         rounds=experiment.rounds,
         chunks=len(tasks),
-        compilations=len({task.program for task in tasks}),
+        compilations=len({task.compilation for task in tasks}),
         memory_bytes=_PROCESS_BYTES + working + 2 * small + (large if large < EAGER_BYTES else 0),
         output_bytes=2 * (small + large),
     )

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.engine.run import first_round, pose, trial_key
 from jaxbandits.environments.arms import Sphere
 from jaxbandits.environments.base import Environment
 from jaxbandits.environments.drifts import Rotation
@@ -20,6 +19,7 @@ from jaxbandits.policies.bob import BOB
 from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
+from jaxbandits.simulation.rollout import pose, recordable, trial_key
 
 _ROUNDS, _ARMS = 6, 5
 
@@ -47,17 +47,18 @@ def _check_shapes(environment: Environment, policy: Policy[Any]) -> None:
     key = trial_key(0, 0)
     problem = jax.eval_shape(lambda: pose(environment, key, 100))
     try:
-        _, detail = jax.eval_shape(first_round, environment, policy, problem, key)
+        detail = recordable(environment, policy, problem)
     except jax.errors.JAXTypeError as error:
         raise AssertionError(
             "the policy needs a concrete value where it gets a traced one. Use jnp.where rather "
             "than `if`, and declare a setting that decides a shape with jaxbandits.static()"
         ) from error
-    wrapped = [Restart(policy), *([Master(policy, first_scale=1)] if "score" in detail else [])]
+    wrapped: list[Policy[Any]] = [Restart(policy)]
+    wrapped += [Master(policy, first_scale=1)] if "score" in detail else []
     wrapped += [DAL(policy)] if problem.fixed_arms else []
     wrapped += [BOB(policy)] if {"gamma", "window"} & set(policy.settings()) else []
     for wrapper in wrapped:
-        jax.eval_shape(first_round, environment, wrapper, problem, key)
+        recordable(environment, wrapper, problem)
 
 
 def _check_values(environment: Environment, policy: Policy[Any]) -> None:

@@ -1,113 +1,128 @@
 """A chunk: the batch that one worker computes at once, and that is stored as one part."""
 
 import dataclasses
-import functools
-import time
-from collections.abc import Sequence
-from typing import Any, TypeVar
+import math
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.engine import batch, devices, fingerprint, lapack, programs
-from jaxbandits.engine.settings import in_force
+from jaxbandits.engine import backends, devices, fingerprint
+from jaxbandits.engine.backends import Backend
+from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, Shape, structure
+from jaxbandits.engine.program import Program
+from jaxbandits.engine.survey import Facts, Survey
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.pytree import cast
+from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.policies.base import Policy
-from jaxbandits.results.parts import RECORD, SETTING, Part
-
-T = TypeVar("T")
+from jaxbandits.results import parts
+from jaxbandits.simulation.rollout import play, trial_key
+from jaxbandits.theory.problem import Problem
 
 _OUTCOMES = ("regret", "reward", "nonfinite", "unconverged", "alarms")
 
 
 @dataclasses.dataclass(frozen=True)
-class Chunk:
-    environments: Sequence[Environment]
-    trials: range
-    policies: Sequence[Policy[Any]]
-    shape: tuple[int, int, int]
-    """The three are padded to this, so that a ragged last chunk shares the others' program."""
+class Recipe:
+    """What all the chunks of a grid have in common."""
+
+    survey: Survey
+    program: Program
+    sized: Policy[Any]
+    """One of the policies, with the buffers that `program` was traced for."""
     horizon: int
     seed: int
     dtype: str
     checkpoints: int
     record: tuple[str, ...]
-    small: bool
-    """Whether its program has so few runs that it is better compiled quickly than well."""
     product: str = dataclasses.field(default_factory=fingerprint.product)
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    recipe: Recipe
+    environments: Batch[Environment]
+    trials: range
+    policies: Batch[Policy[Any]]
+    usual: Shape
+    """The shape of a full chunk. A ragged last one shares the others' compilation."""
+    backend: Backend
+
+    @property
+    def shape(self) -> Shape:
+        return self.environments.shape[ENVIRONMENT], len(self.trials), self.policies.shape[SETTING]
 
     @property
     def rounds(self) -> int:
-        return len(self.environments) * len(self.trials) * len(self.policies) * self.horizon
+        return math.prod(self.shape) * self.recipe.horizon
 
 
-def compute(chunk: Chunk) -> Part:
+def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
     """Run a chunk, in any thread of any process. Arrays are on (config, trial, ...)."""
-    if chunk.product != fingerprint.product():
+    if chunk.recipe.product != fingerprint.product():
         raise InputError(
-            f"a worker has {fingerprint.product()}, but the run was started with {chunk.product}. "
-            "Install the same versions everywhere"
+            f"a worker has {fingerprint.product()}, but the run was started with "
+            f"{chunk.recipe.product}. Install the same versions everywhere"
         )
-    device = devices.for_this_thread()
-    # These contexts are local to a thread. "highest" keeps GPUs from multiplying in TF32.
-    with jax.default_device(device), jax.default_matmul_precision("highest"):
-        settings, function, arguments = prepare(chunk)
-        with jax.enable_x64(chunk.dtype == "float64"):
-            arguments = jax.device_put(cast(arguments, chunk.dtype, np), device)
-            program, compile_seconds = programs.compiled(function, arguments, device, chunk.small)
-            start = time.perf_counter()
-            with lapack.single_threaded():
-                arrays = jax.device_get(program(*jax.tree.leaves(arguments)))
-            run_seconds = time.perf_counter() - start
-
-    arrays |= {
-        SETTING + name: np.broadcast_to(values, chunk.shape) for name, values in settings.items()
+    facts, program, batch = prepare(chunk)
+    outcome = backends.run(chunk.backend, program, batch, chunk.usual, monitor)
+    arrays = outcome.tree | {
+        parts.SETTING + name: np.broadcast_to(values, chunk.shape)
+        for name, values in facts.settings.items()
     }
-    arrays = {name: _by_config(chunk, values) for name, values in arrays.items()}
-    return Part(arrays, device.device_kind, compile_seconds, run_seconds)
-
-
-def prepare(chunk: Chunk) -> tuple[dict[str, Any], functools.partial[Any], tuple[Any, ...]]:
-    """The settings in force in each run, the function to compile, and its arguments."""
-    environments = _padded(chunk.environments, chunk.shape[0])
-    trials = _padded(chunk.trials, chunk.shape[1])
-    policies = _padded(chunk.policies, chunk.shape[2])
-    problems = batch.survey(environments, chunk.seed, trials, chunk.horizon)
-    with jax.enable_x64(True):
-        grid, constants = batch.spread(policies, problems)
-        settings = jax.device_get(in_force(grid, constants, environments[0].is_simulated))
-        sized = grid.sized(constants, chunk.horizon)
-
-    environment, environment_axes = batch.stack(environments)
-    policy, policy_axes = batch.stack(policies)
-    function = functools.partial(
-        _outcomes,
-        axes=(environment_axes, policy_axes),
-        checkpoints=chunk.checkpoints,
-        record=chunk.record,
-        may_use_lanes=devices.suits_lanes(devices.for_this_thread()),
+    return parts.Part(
+        {name: _by_config(values) for name, values in arrays.items()},
+        devices.for_this_thread().device_kind if chunk.backend == "xla" else "cpu",
+        outcome.compile_seconds,
+        outcome.run_seconds,
+        chunk.backend,
     )
-    policy = batch.with_statics_of(sized, policy)
-    arguments = environment, policy, problems, np.uint32(chunk.seed), np.asarray(trials, np.int32)
-    return settings, function, arguments
 
 
-def _outcomes(*arguments: Any, **options: Any) -> dict[str, jax.Array]:
-    """`play_batch`, by the names that a part has."""
-    run = batch.play_batch(*arguments, **options)
-    recorded = {RECORD + name: values for name, values in (run.blocks | run.record).items()}
+def prepare(chunk: Chunk) -> tuple[Facts, Program, Batch[Any]]:
+    """Find the facts of each run, the program to run, and its arguments."""
+    recipe, environments = chunk.recipe, chunk.environments
+    facts, problems = recipe.survey(environments, chunk.policies, recipe.seed, chunk.trials)
+    sized = with_buffers(recipe.sized, facts)
+    policies, trials = chunk.policies.with_statics_of(sized), (recipe.seed, chunk.trials)
+    batch = Batch.join(environments, policies, problems, Batch.of_trials(*trials)).cast(
+        recipe.dtype
+    )
+    if structure(sized) == structure(recipe.sized):
+        return facts, recipe.program, batch
+    # A trial's random path needs longer buffers than the first trial's did.
+    return facts, trace(batch, recipe.dtype, recipe.checkpoints, recipe.record), batch
+
+
+def with_buffers(policy: Policy[Any], facts: Facts) -> Policy[Any]:
+    """The policy with buffers that suffice for all the runs of a survey."""
+    spans = [float(span.max()) for span in facts.buffer_spans]
+    return policy.with_buffers(facts.problem, facts.problem.horizon, spans)
+
+
+def trace(batch: Batch[Any], dtype: str, checkpoints: int, record: tuple[str, ...]) -> Program:
+    x64 = dtype == "float64"
+    return Program.of(_outcomes, batch.first, x64, checkpoints=checkpoints, record=record)
+
+
+def _outcomes(
+    environment: Environment,
+    policy: Policy[Any],
+    problem: Problem,
+    trial: tuple[jax.Array, jax.Array],
+    *,
+    checkpoints: int,
+    record: tuple[str, ...],
+) -> dict[str, jax.Array]:
+    """Play one run, and name its results as a part does."""
+    run = play(environment, policy, problem, trial_key(*trial), checkpoints, record)
+    recorded = {parts.RECORD + name: values for name, values in (run.blocks | run.record).items()}
     return {name: getattr(run, name) for name in _OUTCOMES} | recorded
 
 
-def _padded(items: Sequence[T], length: int) -> list[T]:
-    return [*items, *[items[-1]] * (length - len(items))]
-
-
-def _by_config(chunk: Chunk, values: NDArray[Any]) -> NDArray[Any]:
-    """From (environment, trial, setting, ...) with padding to (config, trial, ...) without."""
-    values = values[: len(chunk.environments), : len(chunk.trials), : len(chunk.policies)]
-    values = values.swapaxes(1, 2)
+def _by_config(values: NDArray[Any]) -> NDArray[Any]:
+    """From (environment, trial, setting, ...) to (config, trial, ...)."""
+    values = np.ascontiguousarray(values.swapaxes(1, 2))
     return values.reshape(-1, *values.shape[2:])

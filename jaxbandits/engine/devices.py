@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 import threading
-from typing import Any
+from typing import Any, Self
 
 import jax
 import psutil
@@ -22,18 +22,26 @@ class Layout:
     runs: int
     narrowing: int = 1
     """A small job's chunks may be this many times narrower, so that it has several to share out."""
-    padding_percent: int = 0
-    """How many idle runs may be added to a chunk, so that it fills the lanes."""
+
+    @classmethod
+    def stored(cls, fields: dict[str, int]) -> Self:
+        """Read a folder's layout, which may hold keys that no longer matter."""
+        return cls(**{one.name: fields[one.name] for one in dataclasses.fields(cls)})
 
 
 def layout() -> Layout:
-    """A CPU is fastest when a round stays in its cache, yet dwarfs XLA's cost of scheduling it.
+    """On a CPU, a round of a whole chunk stays in the cache, as XLA needs and the kernel allows.
     A GPU is bound by kernel launches, and so wants all the runs that fit."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        return Layout(3 * 2**20, total_bytes=2**27, runs=3072, narrowing=3, padding_percent=25)
+        return Layout(3 * 2**20, total_bytes=2**27, runs=3072, narrowing=48)
     share = 1 << (memory() // 4).bit_length() - 1  # rounded, so that equal cards agree
     return Layout(working_bytes=share, total_bytes=share, runs=2**18)
+
+
+def describe() -> tuple[str, Layout, int]:
+    """The platform, the layout and the memory of the device. A planner asks a worker for them."""
+    return jax.local_devices()[0].platform, layout(), memory()
 
 
 def memory() -> int:
@@ -42,6 +50,7 @@ def memory() -> int:
     return int(limit or host_memory())
 
 
+@functools.cache
 def host_memory() -> int:
     return int(psutil.virtual_memory().total)
 
@@ -65,38 +74,3 @@ def for_this_thread() -> Any:
         local = jax.local_devices()
         _thread.device = local[next(_turn) % len(local)]
     return _thread.device
-
-
-def compiler_options(device: Any, quick: bool) -> dict[str, Any]:
-    """`quick` compiles three times as fast, to code that is as good for a few dozen runs."""
-    if device.platform != "cpu":
-        return {}
-    options: dict[str, Any] = {
-        # Each core has a chunk of its own, so splitting an operation between cores only costs.
-        # The second pass would drop the barriers of `numerics.lanes` before they prevent fusion.
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
-        "xla_cpu_prefer_vector_width": 512,
-    }
-    if quick:
-        options |= {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
-    return {name: value for name, value in options.items() if _is_known(name, value)}
-
-
-@functools.cache
-def suits_lanes(device: Any) -> bool:
-    """Whether it is a CPU whose compiler keeps barriers, as `numerics.lanes` needs."""
-    if device.platform != "cpu":
-        return False
-    options = compiler_options(device, quick=False)
-    probe = jax.jit(lambda x: jax.lax.optimization_barrier(2 * x) + 1, compiler_options=options)
-    return "opt-barrier" in (probe.lower(jax.device_put(0.0, device)).compile().as_text() or "")
-
-
-@functools.cache
-def _is_known(option: str, value: Any) -> bool:
-    """XLA's options come and go between releases."""
-    try:
-        jax.jit(jax.lax.optimization_barrier, compiler_options={option: value}).lower(0).compile()
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True

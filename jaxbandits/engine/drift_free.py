@@ -2,10 +2,12 @@
 
 from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
+from jaxbandits.engine.program import Program
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.pytree import cast
 from jaxbandits.policies.base import Policy
 from jaxbandits.theory.problem import Problem
 
@@ -13,16 +15,14 @@ _UNKNOWN = {"path_length": "the path length P_T", "changes": "the number of chan
 
 
 def check_needs_no_path(policy: Policy[Any], problem: Problem) -> None:
-    """Raise `InputError` if a setting in force follows P_T or Γ_T. `problem`'s own are not read."""
-
-    def derived(**drift: float) -> dict[str, Any]:
-        told = {name: jnp.asarray(drift.get(name, 0), problem.dtype) for name in _UNKNOWN}
-        return policy.derived(problem.replace(**told))
-
-    still, mistakes = derived(), []
+    """Raise `InputError` if a setting in force depends on P_T or Γ_T. No value is read."""
+    inputs = cast(policy, problem.dtype, np), problem
+    program, mistakes = Program.of(_derived, inputs, x64=problem.dtype == np.float64), []
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(inputs)]
     for constant, meaning in _UNKNOWN.items():
-        for key, value in derived(**{constant: problem.dim * float(problem.horizon)}).items():
-            if key == "theorem_gamma" or np.array_equal(value, still[key], equal_nan=True):
+        affected = program.outputs_affected_by([path == f"[1].{constant}" for path in paths])
+        for key, is_affected in zip(sorted(program.outputs), affected, strict=True):
+            if key == "theorem_gamma" or not is_affected:
                 continue
             if key == f"assumed_{constant}":
                 subject, advice = f"assume.{constant}.times", f"give assume.{constant} a value"
@@ -32,3 +32,7 @@ def check_needs_no_path(policy: Policy[Any], problem: Problem) -> None:
             mistakes.append(f"{subject} needs {meaning}, which is not known here: {advice}")
     if mistakes:
         raise InputError(*mistakes)
+
+
+def _derived(policy: Policy[Any], problem: Problem) -> dict[str, jax.Array]:
+    return policy.derived(problem)

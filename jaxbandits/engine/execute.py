@@ -1,35 +1,49 @@
 """Handing tasks to an executor, and taking their parts back."""
 
 import itertools
-from collections.abc import Generator, Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 from jaxbandits.engine.chunk import compute
 from jaxbandits.engine.plan import Task
 from jaxbandits.errors import InputError
+from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.results.parts import Part
 
 _IN_FLIGHT = 4096
 """Enough to feed a large cluster, and few enough not to swamp its scheduler."""
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
-def execute(tasks: Sequence[Task], executor: Executor) -> Generator[tuple[Task, Part], None, None]:
-    """Each task with its part, as they finish. Closing the iterator cancels what has not begun."""
-    waiting = iter(tasks)
-    running: dict[Future[Part], Task] = {}
+def execute(
+    tasks: Sequence[Task], executor: Executor, report: Callable[[float], None]
+) -> Generator[tuple[Task, Part], None, None]:
+    """Yield each task with its part, as they finish, and `report` the rounds played so far.
+
+    Closing the iterator cancels what has not begun, and stops the kernels of this process.
+    """
+    waiting, finished_rounds = iter(tasks), 0
+    running: dict[Future[Part], tuple[Task, Monitor]] = {}
     try:
         while True:
             for task in itertools.islice(waiting, _IN_FLIGHT - len(running)):
-                running[executor.submit(compute, task.chunk)] = task
+                monitor = Monitor()  # another process gets a copy, so this one stays at zero
+                running[executor.submit(compute, task.chunk, monitor)] = task, monitor
             if not running:
                 return
-            done = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
+            done = wait(running, _SECONDS_BETWEEN_LOOKS, return_when=FIRST_COMPLETED).done
             for future in sorted(done, key=lambda future: future.exception() is not None):
-                yield running.pop(future), future.result()  # failures last, so no part is lost
+                task, _ = running.pop(future)
+                yield task, future.result()  # failures last, so that no part is lost
+                finished_rounds += task.chunk.rounds
+            begun = [(task, monitor.steps) for task, monitor in running.values() if monitor.steps]
+            report(finished_rounds + sum(steps * math.prod(t.chunk.shape) for t, steps in begun))
     finally:
-        for future in running:
+        for future, (_, monitor) in running.items():
             future.cancel()
+            monitor.stop()
 
 
 @contextmanager

@@ -52,10 +52,11 @@ class Experiment:
     trials: int
     seed: int
     dtype: str
+    backend: str
     checkpoints: int
     record: tuple[str, ...]
     description: dict[str, Any]
-    """The user's own keys and values as JSON, with digests for data and for code."""
+    """The user's own keys and values as JSON, with digests for data."""
     stream: dict[str, Any] | None = None
     """What the result keeps of a user's data, as JSON."""
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from pathlib import Path
@@ -10,19 +10,19 @@ from pathlib import Path
 import jax
 import jaxlib
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from jaxbandits.engine import budget, devices, plan
 from jaxbandits.engine.execute import execute
 from jaxbandits.engine.experiment import Experiment
+from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.plan import Task
 from jaxbandits.engine.progress import progress
-from jaxbandits.engine.run import checkpoint_rounds
 from jaxbandits.results import dataset
 from jaxbandits.results.folder import Folder
 from jaxbandits.results.parts import Part
 from jaxbandits.results.result import Result, load
+from jaxbandits.simulation.rollout import checkpoint_rounds
 from jaxbandits.version import __version__
 
 
@@ -33,13 +33,14 @@ class Job:
         self, experiment: Experiment, executor: Executor, out: Path | None, shown: bool = True
     ) -> None:
         self.experiment, self.executor, self.shown = experiment, executor, shown
-        self.grids = plan.find_grids(experiment)
-        self.layout = executor.submit(devices.layout).result()
-        budget.check_fits(experiment, self.grids, executor.submit(devices.memory).result(), out)
+        self.grids = find_grids(experiment)
+        self.platform, self.layout, memory = executor.submit(devices.describe).result()
+        budget.check_fits(experiment, self.grids, memory, out)
+        plan.check_backend(experiment, self.grids, self.platform)
 
     def tasks(self) -> list[Task]:
         """Those of a run from nothing."""
-        return plan.cut(self.experiment, self.grids, self.layout, [self.experiment.trials])
+        return self._cut(self.layout, [self.experiment.trials])
 
     def run_in_memory(self) -> Result:
         return Result(dataset.assemble(self._outline(), self._placed(self._compute(self.tasks()))))
@@ -48,8 +49,8 @@ class Job:
         """Compute what the folder lacks, then write its results."""
         with folder.exclusive(self.experiment.description, replace):
             tasks = self._claim(folder, replace)
-            self._fill(folder, tasks)
-            parts = ((task, folder.parts.read(task.key)) for task in tasks)
+            keys = self._fill(folder, tasks)
+            parts = zip(tasks, map(folder.parts.read, keys), strict=True)
             dataset.assemble_into(folder.results, self._outline(), self._placed(parts))
             result = load(folder.path)
             folder.finish(result.tables())
@@ -63,25 +64,28 @@ class Job:
         stages, layout = folder.claim(
             self.experiment.description, dataclasses.asdict(self.layout), replace
         )
-        return plan.cut(self.experiment, self.grids, devices.Layout(**layout), stages)
+        return self._cut(devices.Layout.stored(layout), stages)
 
-    def _fill(self, folder: Folder, tasks: Sequence[Task]) -> None:
-        with closing(self._compute(tasks, folder.parts.has)) as computed:
+    def _cut(self, layout: devices.Layout, stages: Sequence[int]) -> list[Task]:
+        return plan.cut(self.experiment, self.grids, layout, stages, self.platform)
+
+    def _fill(self, folder: Folder, tasks: Sequence[Task]) -> list[str]:
+        """Compute the parts that the folder lacks, and return the key of each task's part."""
+        keys = {task: next(filter(folder.parts.has, task.acceptable_keys()), "") for task in tasks}
+        stored_rounds = sum(task.chunk.rounds for task in tasks if keys[task])
+        missing = [task for task in tasks if not keys[task]]
+        with closing(self._compute(missing, stored_rounds)) as computed:
             for task, part in computed:
-                folder.parts.write(task.key, part)
+                keys[task] = task.key(part.backend)
+                folder.parts.write(keys[task], part)
+        return list(keys.values())
 
     def _compute(
-        self, tasks: Sequence[Task], is_stored: Callable[[str], bool] = lambda key: False
+        self, tasks: Sequence[Task], stored_rounds: int = 0
     ) -> Generator[tuple[Task, Part], None, None]:
-        missing = [task for task in tasks if not is_stored(task.key)]
-        total, left = (sum(task.chunk.rounds for task in some) for some in (tasks, missing))
-        with (
-            progress(total, total - left, self.shown) as advance,
-            closing(execute(missing, self.executor)) as finished,
-        ):
-            for task, part in finished:
-                yield task, part
-                advance(task.chunk.rounds)
+        total = stored_rounds + sum(task.chunk.rounds for task in tasks)
+        with progress(total, stored_rounds, self.shown) as report:
+            yield from execute(tasks, self.executor, report)
 
     @staticmethod
     def _placed(parts: Iterator[tuple[Task, Part]]) -> Iterator[dataset.Placed]:
@@ -90,18 +94,19 @@ class Job:
 
     def _outline(self) -> dataset.Outline:
         experiment = self.experiment
-        configs = pd.DataFrame(
+        scenarios = experiment.scenarios
+        configs = [
             {"policy": entry.name, "label": entry.label, "environment": number}
             | scenario.settings
             | variant.settings
             for entry in experiment.entries
-            for number, scenario in enumerate(experiment.scenarios)
+            for number, scenario in enumerate(scenarios)
             for variant in entry.variants
-        )
+        ]
         precision = np.empty(len(configs), object)
         for grid in self.grids:
-            precision[grid.configs] = grid.dtype
-        scenarios, numbers = experiment.scenarios, configs["environment"]
+            precision[grid.configs] = grid.recipe.dtype
+        numbers = np.array([config["environment"] for config in configs])
         rounds = np.stack([checkpoint_rounds(s.horizon, experiment.checkpoints) for s in scenarios])
         known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
         for name in scenarios[0].by_block:
@@ -113,7 +118,7 @@ class Job:
         }
         libraries = {module.__name__: module.__version__ for module in (jax, jaxlib, np, xr)}
         return dataset.Outline(
-            configs=configs.assign(precision=precision),
+            configs=[one | {"precision": own} for one, own in zip(configs, precision, strict=True)],
             trials=experiment.trials,
             known=known,
             fields=budget.large_fields(experiment, self.grids),

@@ -36,36 +36,40 @@ class _Meter:
 
 
 @contextmanager
-def progress(total: int, stored: int, shown: bool) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the rounds of each finished chunk."""
-    meter, console = _Meter(max(total, 1), stored if total else 1), Console(stderr=True)
+def progress(total: int, stored: int, shown: bool) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the number of rounds that have been played so far."""
     if not shown:
         yield lambda rounds: None
-    elif console.is_terminal and not console.is_jupyter:
+        return
+    meter, console = _Meter(max(total, 1), stored if total else 1), Console(stderr=True)
+    if console.is_terminal and not console.is_jupyter:
         yield from _bar(meter, console)
     else:
         yield from _lines(meter, in_place=console.is_jupyter)
 
 
-def _bar(meter: _Meter, console: Console) -> Iterator[Callable[[int], None]]:
+def _bar(meter: _Meter, console: Console) -> Iterator[Callable[[float], None]]:
     with Progress(
         SpinnerColumn(), BarColumn(24), TextColumn("{task.description}"), console=console
     ) as bar:
         task = bar.add_task(str(meter), total=meter.total, completed=meter.done)
 
-        def advance(rounds: int) -> None:
-            meter.computed += rounds
+        def advance(rounds: float) -> None:
+            meter.computed = int(rounds)
             bar.update(task, description=str(meter), completed=meter.done)
 
         yield advance
 
 
-def _lines(meter: _Meter, in_place: bool) -> Iterator[Callable[[int], None]]:
+def _lines(meter: _Meter, in_place: bool) -> Iterator[Callable[[float], None]]:
     pause, last = 0.2 if in_place else _SECONDS_BETWEEN_LINES, -float("inf")
+    finished = False
 
-    def advance(rounds: int) -> None:
-        nonlocal last
-        meter.computed += rounds
+    def advance(rounds: float) -> None:
+        nonlocal last, finished
+        if finished:  # the last chunk may have played all its rounds before it returns
+            return
+        meter.computed = int(rounds)
         finished = meter.done == meter.total
         if finished or time.monotonic() - last >= pause:
             last = time.monotonic()

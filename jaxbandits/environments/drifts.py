@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from jaxbandits.environments import sampling
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.linalg import dot, norm, row_norms, unit
+from jaxbandits.numerics.linalg import norm, row_norms, unit
 from jaxbandits.numerics.pytree import Pytree, Scalar, static
 from jaxbandits.numerics.settings import (
     NON_NEGATIVE,
@@ -188,8 +188,8 @@ class Walk(Drift):
         def step(theta: Array, drawn: tuple[Array, Array]) -> tuple[Array, Array]:
             round_, point = drawn
             here = unit(theta)
-            tangent = unit(point - dot(point, here) * here)
-            tangent = unit(tangent - dot(tangent, here) * here)  # again, in case they were parallel
+            tangent = unit(point - (point @ here) * here)
+            tangent = unit(tangent - (tangent @ here) * here)  # again, in case they were parallel
             moved = space.radius * unit(jnp.cos(angle) * here + jnp.sin(angle) * tangent)
             theta = jnp.where(round_ == 0, point, jnp.where(angle > 0, moved, theta))
             return theta, theta

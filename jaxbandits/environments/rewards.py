@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.scipy.special import gammainc, ndtri
 from jax.typing import DTypeLike
@@ -40,7 +41,9 @@ class Reward(Configurable):
 
     def check(self, reach: float) -> None:
         """Raise `InputError` if some x'θ in [-reach, reach] gives a mean that cannot be served."""
-        low, high = self.link.mean(jnp.array([-reach, reach])).tolist()
+        if isinstance(self.link, Logistic):  # every family serves its means, which lie in (0, 1)
+            return
+        low, high = self.link.mean(np.array([-reach, reach], np.float32)).tolist()  # type: ignore[arg-type]
         if not self.means[0] <= low <= high <= self.means[1]:
             raise InputError(
                 f"link and radius give mean rewards from {low:g} to {high:g}, but "

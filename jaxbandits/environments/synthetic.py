@@ -13,8 +13,6 @@ from jaxbandits.environments.drifts import Drift, Space
 from jaxbandits.environments.rewards import Reward
 from jaxbandits.errors import Mistakes
 from jaxbandits.limits import MAX_DIM
-from jaxbandits.numerics.lanes import in_lanes, largest
-from jaxbandits.numerics.linalg import LANE_LIMIT, dot
 from jaxbandits.numerics.pytree import Pytree, Scalar, take
 from jaxbandits.numerics.settings import POSITIVE, internal, setting, whole
 from jaxbandits.theory.problem import Problem
@@ -86,21 +84,23 @@ class Synthetic(Environment[World, Round]):
 
     def offer(self, world: World, round_: Round) -> tuple[Array, None]:
         if not self.arms.fresh:
-            return in_lanes(world.arms) if self.dim <= LANE_LIMIT else world.arms, None
+            return world.arms, None
         key = jax.random.fold_in(world.arms, round_.number)
         return self.arms.draw(key, self.dim, world.space.dtype), None
 
     def pay(self, round_: Round, arms: Array, index: Array) -> Payout:
-        """The regret is that of equation (7)."""
-        values = dot(arms, round_.theta)
-        best, mean = (
-            self.reward.link.mean(largest(values)),
-            self.reward.link.mean(take(values, index)),
-        )
-        return Payout(self.reward.draw(mean, round_.luck), jnp.maximum(best - mean, 0))
+        """The regret is that of equation (7). It is NaN if the world is not finite."""
+        values = arms @ round_.theta
+        top, value = values.max(), take(values, index)
+        best, mean = self.reward.link.mean(top), self.reward.link.mean(value)
+        is_finite = jnp.isfinite(top - value) & jnp.isfinite(best - mean)
+        reward = self.reward.draw(
+            jnp.where(is_finite, mean, 0), round_.luck
+        )  # or a sampler may spin
+        return Payout(reward, jnp.where(is_finite, jnp.maximum(best - mean, 0), jnp.nan))
 
     def detail(self, round_: Round, arms: Array) -> dict[str, Array]:
-        means = self.reward.link.mean(dot(arms, round_.theta))
+        means = self.reward.link.mean(arms @ round_.theta)
         return {"theta": round_.theta, "mean_reward": means}
 
     def check(self, horizon: int) -> None:

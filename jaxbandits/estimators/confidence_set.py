@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandits.estimators.likelihood import Likelihood
-from jaxbandits.numerics.linalg import dot, into_ball, norm, solve, unit, whitener
+from jaxbandits.numerics.linalg import into_ball, norm, solve, unit, whitener
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
 
@@ -42,20 +42,20 @@ class ConfidenceSet(Pytree):
 
         def step(now: _Search) -> Solution[_Search]:
             half_square, gradient = self.likelihood.local_distance(now.point)
-            improves = (2 * half_square <= self.rho**2) & (dot(x, now.point - now.best) > 0)
+            improves = (2 * half_square <= self.rho**2) & (x @ (now.point - now.best) > 0)
             best = jnp.where(improves, now.point, now.best)
 
             curvature = self.likelihood.curvature(now.point)
             shift = solve(whitener(curvature, self.likelihood.penalty), gradient)
-            size = jnp.maximum(aim**2 - 2 * half_square + dot(gradient, shift), 1e-6 * aim**2)
+            size = jnp.maximum(aim**2 - 2 * half_square + gradient @ shift, 1e-6 * aim**2)
             shape = self.likelihood.hessian(now.point) / size
             move = _best_in_both(x, now.point - shift, shape, problem.radius) - now.point
 
-            overshot = dot(move, now.last_move) < 0
+            overshot = move @ now.last_move < 0
             pace = jnp.where(overshot, now.pace / 2, jnp.minimum(now.pace * 1.5, 1))
             reach = problem.link.concordance * problem.arm_norm * norm(move)
             point = now.point + pace * damping(reach) * move
-            gap = jnp.maximum(jnp.abs(dot(x, move)), dot(x, now.point - best))
+            gap = jnp.maximum(jnp.abs(x @ move), x @ (now.point - best))
             return Solution(_Search(point, best, move, pace), gap)
 
         farthest = problem.radius * unit(x)
@@ -72,16 +72,14 @@ def _best_in_both(x: Array, centre: Array, shape: Array, radius: Array) -> Array
     A blend of the two constraints is one ellipsoid, whose best point has a closed form. The answer
     is that of the blend with just enough of the ball in it, which bisection finds.
     """
-    pull = dot(shape, centre)
+    pull = shape @ centre
 
     def best(share: Array) -> Array:
         whiten = whitener((1 - share) * shape, share / radius**2)
         middle = solve(whiten, (1 - share) * pull)
         offset = middle - centre
-        used = (1 - share) * dot(dot(shape, offset), offset) + share * dot(
-            middle, middle
-        ) / radius**2
-        return middle + jnp.sqrt(jnp.maximum(1 - used, 0)) * dot(whiten.T, unit(dot(whiten, x)))
+        used = (1 - share) * ((shape @ offset) @ offset) + share * (middle @ middle) / radius**2
+        return middle + jnp.sqrt(jnp.maximum(1 - used, 0)) * (whiten.T @ unit(whiten @ x))
 
     def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
         high, width = bracket[0], bracket[1] / 2

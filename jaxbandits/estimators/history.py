@@ -42,7 +42,7 @@ class ByArm(History):
         return arms
 
     def add(self, index: Array, x: Array, reward: Array, forgetting: Array) -> Self:
-        played = jnp.arange(len(self.weights), dtype=index.dtype) == index  # a scatter is slower
+        played = jnp.arange(len(self.weights), dtype=index.dtype) == index
         weights, rewards = fade(self.weights, forgetting), fade(self.rewards, forgetting)
         return self.replace(
             weights=jnp.where(played, weights + 1, weights),

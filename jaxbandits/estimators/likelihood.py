@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.estimators.moments import fade
-from jaxbandits.numerics.linalg import dot, norm, solve, weighted_gram, whitener
+from jaxbandits.numerics.linalg import norm, solve, weighted_gram, whitener
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
 from jaxbandits.theory.problem import Problem
@@ -29,7 +29,7 @@ class Fit(Pytree):
     ) -> "Fit":
         """The first Newton step after a new round. At the last θ̂ the old rounds' terms of
         equation (8) cancel, so this step needs no pass over the history."""
-        z = dot(x, self.theta)
+        z = x @ self.theta
         excess = (problem.link.mean(z) - reward) * x + forgetting * penalty * self.theta
         curvature = fade(self.curvature, forgetting) + problem.link.slope(z) * jnp.outer(x, x)
         return _newton_step(problem, penalty, self.theta, excess, curvature).value
@@ -51,12 +51,12 @@ class Likelihood(Pytree):
     def excess(self, theta: Array) -> Array:
         """g(θ) - b, the left side of equation (8). It equals g(θ) - g(θ̂)."""
         # Subtracted row by row: g and b grow with the memory, and would cancel each other's digits.
-        by_row = self.problem.link.excess(dot(self.features, theta), self.weights, self.rewards)
+        by_row = self.problem.link.excess(self.features @ theta, self.weights, self.rewards)
         return self.penalty * theta + by_row @ self.features
 
     def curvature(self, theta: Array) -> Array:
         """H(θ) - λcI, equation (15). H is also the Jacobian of g."""
-        slopes = self.problem.link.slope(dot(self.features, theta))
+        slopes = self.problem.link.slope(self.features @ theta)
         return weighted_gram(self.features, self.weights * slopes)
 
     def hessian(self, theta: Array) -> Array:
@@ -67,9 +67,9 @@ class Likelihood(Pytree):
         """Half of |g(θ) - b|² in the norm of H(θ)⁻¹, and its gradient."""
         excess = self.excess(theta)
         step = solve(whitener(self.curvature(theta), self.penalty), excess)
-        bends = self.weights * self.problem.link.bend(dot(self.features, theta))
-        change_of_norm = (bends * dot(self.features, step) ** 2) @ self.features
-        return dot(excess, step) / 2, excess - change_of_norm / 2
+        bends = self.weights * self.problem.link.bend(self.features @ theta)
+        change_of_norm = (bends * (self.features @ step) ** 2) @ self.features
+        return (excess @ step) / 2, excess - change_of_norm / 2
 
     def maximise(self, start: Fit, budget: Budget) -> Solution[Fit]:
         """θ̂ of equation (8), by damped Newton steps."""

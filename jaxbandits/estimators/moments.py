@@ -73,7 +73,7 @@ class Window(Pytree):
         return cls(length, moments, moments, ring, jnp.int32(0))
 
     def add(self, x: Array, reward: Array) -> Self:
-        # Written before it is read, so that XLA updates the ring in place.
+        # Written before it is read, so that the ring is updated in place.
         ring = put(self.ring, self.rounds % len(self.ring), jnp.append(x, reward))
         leaving = take(ring, (self.rounds - self.length) % len(ring))
         leaving = jnp.where(self.rounds >= self.length, leaving, 0)

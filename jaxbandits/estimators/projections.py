@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandits.estimators.likelihood import Likelihood
-from jaxbandits.numerics.linalg import dot, into_ball, matmul, norm, solve
+from jaxbandits.numerics.linalg import into_ball, norm, solve
 from jaxbandits.numerics.pytree import Pytree
-from jaxbandits.numerics.solvers import Budget, Objective, Solution, only_if, projected_gradient
+from jaxbandits.numerics.solvers import Budget, Objective, Solution, projected_gradient
 
 
 class Projection(Pytree):
@@ -27,11 +27,11 @@ class Projection(Pytree):
         def objective(theta: Array) -> tuple[Array, Array]:
             excess = self.likelihood.excess(theta)
             scaled = solve(whiten, excess)
-            return dot(excess, scaled) / 2, dot(self.likelihood.hessian(theta), scaled)
+            return (excess @ scaled) / 2, self.likelihood.hessian(theta) @ scaled
 
         def gauss_newton(theta: Array) -> Array:
-            jacobian = matmul(whiten, self.likelihood.hessian(theta))
-            return matmul(jacobian.T, jacobian)
+            jacobian = whiten @ self.likelihood.hessian(theta)
+            return jacobian.T @ jacobian
 
         return self._minimise(objective, gauss_newton)
 
@@ -44,15 +44,15 @@ class Projection(Pytree):
         """Lines 3 and 4 of Algorithm 3 as one problem: minimise |g(θ) + Au - b|_{V⁻²} over
         |θ| ≤ S and |u| ≤ 1, where `slack` is A = β̄ Ṽ^(1/2). The minimiser is often not unique;
         the descent starts from u = 0 and the point of the ball nearest to θ̂."""
-        inverse = matmul(whiten.T, whiten)
+        inverse = whiten.T @ whiten
 
         def jacobian(theta: Array) -> Array:
-            return matmul(inverse, jnp.hstack([self.likelihood.hessian(theta), slack]))
+            return inverse @ jnp.hstack([self.likelihood.hessian(theta), slack])
 
         def objective(point: Array) -> tuple[Array, Array]:
             theta, u = jnp.split(point, 2)
-            miss = dot(inverse, self.likelihood.excess(theta) + dot(slack, u))
-            return dot(miss, miss) / 2, dot(jacobian(theta).T, miss)
+            miss = inverse @ (self.likelihood.excess(theta) + slack @ u)
+            return (miss @ miss) / 2, jacobian(theta).T @ miss
 
         def project(point: Array) -> Array:
             theta, u = jnp.split(point, 2)
@@ -61,7 +61,7 @@ class Projection(Pytree):
         def minimise(nearest: Array, _: Array) -> Solution[Array]:
             start, slopes = jnp.concatenate([nearest, jnp.zeros_like(nearest)]), jacobian(nearest)
             found = projected_gradient(
-                objective, project, start, matmul(slopes, slopes.T), self.budget, self._outside()
+                objective, project, start, slopes @ slopes.T, self.budget, self._outside()
             )
             return Solution(found.value[: len(nearest)], found.residual)
 
@@ -80,12 +80,12 @@ class Projection(Pytree):
 
     def _if_outside(self, minimise: Callable[[Array, Array], Solution[Array]]) -> Solution[Array]:
         """`minimise` takes the point of the ball nearest to θ̂, and the last θ̃."""
-        return only_if(
+        projected: Solution[Array] = lax.cond(
             self._outside(),
-            lambda points: minimise(self._into_ball(points[0]), points[1]),
-            (self.estimate, self.previous),
-            otherwise=Solution(self.estimate, jnp.zeros((), self.estimate.dtype)),
+            lambda: minimise(self._into_ball(self.estimate), self.previous),
+            lambda: Solution(self.estimate, jnp.zeros((), self.estimate.dtype)),
         )
+        return projected
 
     def _outside(self) -> Array:
         return norm(self.estimate) > self.likelihood.problem.radius

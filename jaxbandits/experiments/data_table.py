@@ -10,13 +10,13 @@ import numpy as np
 
 from jaxbandits.engine import fingerprint
 from jaxbandits.engine.experiment import Scenario
-from jaxbandits.engine.run import HORIZON, block_edges
 from jaxbandits.environments.recorded import Recorded, Replayed
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import sweep
 from jaxbandits.experiments.schema import Data
 from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.pytree import Bulk
+from jaxbandits.simulation.rollout import HORIZON, block_edges
 from jaxbandits.streams.columns import Columns
 from jaxbandits.streams.stream import Stream
 from jaxbandits.tables.reading import read_sheet

@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxbandits.engine import fingerprint
 from jaxbandits.engine.experiment import Scenario
-from jaxbandits.engine.run import HORIZON
 from jaxbandits.environments.arms import ARMS, Arms, GivenArms
 from jaxbandits.environments.base import Environment
 from jaxbandits.environments.drifts import DRIFTS, Drift, GivenPath
@@ -17,13 +16,12 @@ from jaxbandits.environments.rewards import REWARDS
 from jaxbandits.environments.synthetic import Synthetic
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import sweep
-from jaxbandits.experiments.data_table import DataTable
 from jaxbandits.experiments.imports import import_subclass, is_importable_name
 from jaxbandits.experiments.schema import Follow
 from jaxbandits.limits import MAX_ARMS
 from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.settings import Choice, Setting, is_whole, settings_of
-from jaxbandits.tables.reading import as_matrix, read_matrix
+from jaxbandits.simulation.rollout import HORIZON
 
 KEYS = ("reward", "link", "noise", "dim", "radius", "arms", "drift", "data")
 _DEFAULT_KINDS = {"arms": "sphere", "drift": "rotation"}
@@ -33,6 +31,8 @@ def make_environment(**settings: Any) -> Environment:
     """One environment, from the keys of the `[environment]` table. Values may be traced, but not
     swept. The defaults are the paper's linear experiment."""
     if "data" in settings:
+        from jaxbandits.experiments.data_table import DataTable
+
         return DataTable({"data": settings.pop("data")}, None, Path()).environment(settings)
     return _build(_with_parts(settings, Path()))
 
@@ -127,13 +127,18 @@ def _with_parts(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
                 is_importable_name(part["kind"]) or isinstance(part["kind"], type)
             ):
                 part["kind"] = import_subclass(part["kind"], Drift)
-        with mistakes.collect(f"{key}.path: "):
-            if isinstance(part.get("path"), str | PathLike):
-                part["path"] = read_matrix(folder / part["path"])
-            elif "path" in part:
-                part["path"] = as_matrix(part["path"], "the array")
+        if "path" in part:
+            with mistakes.collect(f"{key}.path: "):
+                part["path"] = _matrix(part["path"], folder)
     mistakes.raise_any()
     return table
+
+
+def _matrix(given: Any, folder: Path) -> Any:
+    from jaxbandits.tables.reading import as_matrix, read_matrix  # slow to import
+
+    is_file = isinstance(given, str | PathLike)
+    return read_matrix(folder / given) if is_file else as_matrix(given, "the array")
 
 
 def _build(table: Mapping[str, Any]) -> Synthetic:

@@ -20,7 +20,8 @@ PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
 
 _RESERVED = {
     *("config", "trial", "checkpoint", "t", "arm", "feature", "rounds", "regret", "trials"),
-    *("policy", "label", "environment", "precision", "nonfinite", "unconverged", "alarms"),
+    *("policy", "label", "environment", "precision", "backend"),
+    *("nonfinite", "unconverged", "alarms"),
     *("horizon", "dim", "radius", "noise", "reward", "link", "arms", "arm_count", "fresh", "drift"),
     *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu"),
     *("bound", "theory_rate", "data", "block", "fixed_arm", "accepted"),
@@ -119,7 +120,7 @@ def as_table(given: Any) -> dict[str, Any]:
 
 
 def _with_classes(table: Mapping[str, Any]) -> dict[str, Any]:
-    """With users' classes in place of their names, so that their code is described too."""
+    """With users' classes in place of their names, so that both spellings are described alike."""
     table = dict(table)
     if is_importable_name(table["name"]):
         table["name"] = import_subclass(table["name"], Policy)

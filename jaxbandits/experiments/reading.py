@@ -4,19 +4,23 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 
-from jaxbandits.engine import batch
 from jaxbandits.engine.drift_free import check_needs_no_path
 from jaxbandits.engine.experiment import Entry, Experiment, Scenario
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import presets, sweep
-from jaxbandits.experiments.data_table import DataTable
 from jaxbandits.experiments.environment_table import EnvironmentTable
 from jaxbandits.experiments.policy_table import PolicyTable
 from jaxbandits.experiments.schema import MAX_CONFIGS, TopLevel
+from jaxbandits.numerics.pytree import cast
+from jaxbandits.simulation.rollout import pose, trial_key
+
+if TYPE_CHECKING:
+    from jaxbandits.experiments.data_table import DataTable
 
 _TRIALS, _TRIALS_ON_DATA = 20, 3
 
@@ -50,7 +54,7 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
     with mistakes.collect():
         place = table.get("environment", {})
         has_data = isinstance(place, Mapping) and "data" in place
-        world = (DataTable if has_data else EnvironmentTable)(place, table.get("horizon"), folder)
+        world = _table_class(has_data)(place, table.get("horizon"), folder)
     policies = table.get("policy", [])
     if policies == []:
         mistakes.add("policy is required: add at least one [[policy]] table")
@@ -96,20 +100,31 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
         trials,
         top.seed,
         top.dtype,
+        top.backend,
         checkpoints,
         tuple(sorted(record)),
         description,
-        world.stream.about() if isinstance(world, DataTable) else None,
+        None if isinstance(world, EnvironmentTable) else world.stream.about(),
     )
+
+
+def _table_class(has_data: bool) -> "type[EnvironmentTable | DataTable]":
+    if not has_data:
+        return EnvironmentTable
+    from jaxbandits.experiments.data_table import DataTable  # the readers are slow to import
+
+    return DataTable
 
 
 def _check_needs_no_path(entry: Entry, scenario: Scenario) -> None:
     """A grid's points differ only in their numbers, so its two ends speak for all."""
-    problems = batch.survey([scenario.environment], 0, [0], scenario.horizon)
-    problem = jax.tree.map(lambda leaf: leaf[0, 0], problems)
+    environment, horizon = scenario.environment, scenario.horizon
     with jax.enable_x64(True):
-        for variant in (entry.variants[0], entry.variants[-1]):
-            check_needs_no_path(variant.policy, problem)
+        problem = jax.eval_shape(
+            lambda one: pose(one, trial_key(0, 0), horizon), cast(environment, np.float64, np)
+        )
+    for variant in (entry.variants[0], entry.variants[-1]):
+        check_needs_no_path(variant.policy, problem)
 
 
 def _labels(tables: Sequence[PolicyTable]) -> list[str]:

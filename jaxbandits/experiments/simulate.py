@@ -28,6 +28,7 @@ def simulate(
     trials: int | None = None,
     seed: int = 0,
     dtype: str = "auto",
+    backend: str = "auto",
     checkpoints: int = 200,
     record: Sequence[str] = (),
     out: str | PathLike[str] | None = None,
@@ -46,6 +47,7 @@ def simulate(
             `path` of `data` a DataFrame or an array.
         policies: `[[policy]]` tables, or bare names. A name may also be a class or an instance.
         trials: by default 20, or 3 on data.
+        backend: "kernel", "xla", or "auto" for the kernel where it can run and is the quicker.
         out: a folder that keeps each finished chunk, so that the same call resumes or extends it.
         replace: discard the results that `out` holds.
         workers: threads of this process. The default is one for each core, or for each GPU.
@@ -62,6 +64,7 @@ def simulate(
         "trials": trials,
         "seed": seed,
         "dtype": dtype,
+        "backend": backend,
         "checkpoints": checkpoints,
         "record": [record] if isinstance(record, str) else record,
     }

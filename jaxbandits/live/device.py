@@ -12,8 +12,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandits.engine import devices
-
 _IN_SEQUENCE = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 """Under this schedule XLA runs a program's kernels one after another, without its thread pool."""
 
@@ -29,16 +27,15 @@ def working_in(dtype: Any) -> Iterator[None]:
 def inline() -> tuple[Any, dict[str, Any]]:
     """The device and the compiler's options for the steps. JAX's switch for synchronous dispatch is
     global, so agents have a client of their own, or else the shared one: slower, but as right."""
-    options = devices.compiler_options(_shared_cpu(), quick=False)
     with suppress(ImportError, AttributeError, TypeError, ValueError, RuntimeError):
         from jaxlib.xla_client import make_cpu_client
 
         client: Any = make_cpu_client(asynchronous=False)
         device = client.local_devices()[0]
         probe = jax.device_put(np.uint32(0), device)
-        jax.jit(lambda x: x + 1, compiler_options=options | _IN_SEQUENCE)(probe)
-        return device, options | _IN_SEQUENCE
-    return _shared_cpu(), options
+        jax.jit(lambda x: x + 1, compiler_options=_IN_SEQUENCE)(probe)
+        return device, _IN_SEQUENCE
+    return _shared_cpu(), {}
 
 
 def _shared_cpu() -> Any:

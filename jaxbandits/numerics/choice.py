@@ -1,23 +1,23 @@
-"""The arg max over arms, with ties broken at random.
+"""The arg max over arms, with ties broken at random."""
 
-`argmax` is scalar code on a CPU, whereas `max` and `min` are vectorised. So each arm draws a ticket
-that ends in its index, and the lowest ticket among the top arms wins. The vectorised `max` skips
-NaN, so a NaN score shows itself by winning with a negative ticket.
-"""
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.numerics.lanes import fold, largest_in_lanes, settled, stored, with_lanes
-
 TIE_EPSILONS = 4
 """Scores this many machine epsilons (relative) below the top one count as tied with it."""
 
-_TICKET_BITS = 29
-_NORMAL_FLOAT = 1 << _TICKET_BITS
-_LOST = 2 << _TICKET_BITS
-"""Above every ticket, whether they are read as integers or as floats."""
+_FEW_ARMS = 1024
+
+
+class _Lead(NamedTuple):
+    place: Array
+    top: Array
+    runner_up: Array
+    total: Array
+    """The sum of all the scores, which shows whether one is NaN."""
 
 
 def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, Array]:
@@ -30,52 +30,63 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
         available: (arms,) booleans, or None if all arms are.
         key: a random key.
     """
+    scores = jnp.asarray(scores)
     if available is not None:
         scores = jnp.where(available, scores, -jnp.inf)
-    words = jax.random.key_data(key)
-    seed = _scramble(words[0] ^ words[-1])
-    winner, top = with_lanes(_draw, _draw_in_lanes)(scores, available, seed)
-    return winner & _index_mask(len(scores)), jnp.where(winner < 0, jnp.nan, top)
+    lead = _lead(scores)
+    chosen: tuple[Array, Array] = lax.cond(
+        (lead.runner_up < _tied_with(lead.top)) & ~jnp.isnan(lead.total),
+        lambda: (lead.place, lead.top),
+        lambda: _draw(scores, available, key, lead.top),
+    )
+    return chosen
 
 
-def _draw(scores: Array, available: Array | None, seed: Array) -> tuple[Array, Array]:
-    """The winning ticket, and the top score."""
-    top = scores.max()
-    # As floats, whose `min` is the faster.
-    tickets = lax.bitcast_convert_type(_tickets(len(scores), available, seed), jnp.float32)
-    entered = jnp.where(jnp.isnan(scores), -tickets, tickets)
-    winner = jnp.where(scores < _tied_with(top), jnp.inf, entered).min()
-    return lax.bitcast_convert_type(winner, jnp.int32), top
+def _lead(scores: Array) -> _Lead:
+    """Find the two highest scores in one pass."""
+
+    def higher(a: Array, b: Array) -> Array:
+        return lax.select(a > b, a, b)  # cheaper than `maximum`, since it may skip a NaN
+
+    def merge(a: _Lead, b: _Lead) -> _Lead:
+        beaten = lax.select(a.top < b.top, a.top, b.top)
+        return _Lead(
+            place=lax.select(a.top > b.top, a.place, b.place),
+            top=higher(a.top, b.top),
+            runner_up=higher(a.runner_up, higher(b.runner_up, beaten)),
+            total=a.total + b.total,
+        )
+
+    places, lowest = jnp.arange(len(scores), dtype=jnp.int32), jnp.asarray(-jnp.inf, scores.dtype)
+    each = _Lead(places, scores, jnp.full_like(scores, lowest), scores)
+    nobody = _Lead(jnp.int32(0), lowest, lowest, jnp.zeros_like(lowest))
+    lead: _Lead = lax.reduce(each, nobody, merge, (0,))
+    return lead
 
 
-@jax.jit  # so that a loop which is batched again and again traces it once
-def _draw_in_lanes(scores: Array, available: Array | None, seed: Array) -> tuple[Array, Array]:
-    scores = stored(scores)
-    top = largest_in_lanes(scores)
-    tied = _tied_with(top)[None]
-
-    def entered(score: Array, ticket: Array) -> Array:
-        return jnp.where(score < tied, _LOST, jnp.where(jnp.isnan(score), ticket - _LOST, ticket))
-
-    tickets = stored(_tickets(len(scores), available, settled(seed)))
-    return fold(lax.min, entered, scores, tickets), top
+def _draw(scores: Array, available: Array | None, key: Array, top: Array) -> tuple[Array, Array]:
+    """Give each arm that ties for the top a random ticket. The lowest ticket wins."""
+    is_nan = jnp.isnan(scores)
+    entered = jnp.where(is_nan.any(), is_nan, scores >= _tied_with(top))
+    entered = entered if available is None else entered & available
+    tickets = jnp.where(entered, _tickets(len(scores), key), jnp.iinfo(jnp.int32).max)
+    return lax.argmin(tickets, 0, jnp.int32), jnp.where(is_nan.any(), jnp.nan, top)
 
 
 def _tied_with(top: Array) -> Array:
     return top * (1 - jnp.sign(top) * TIE_EPSILONS * jnp.finfo(top.dtype).eps)
 
 
-def _tickets(count: int, available: Array | None, seed: Array) -> Array:
-    """(count, *seed.shape): distinct random integers whose lowest bits are 0, 1, 2, ..."""
-    index = lax.broadcasted_iota(jnp.uint32, (count, *seed.shape), 0)
-    # A full generator for each arm would cost more than the rest of a round.
-    bits = _scramble(seed[None] + index) >> (32 - _TICKET_BITS)
-    tickets = ((bits & ~jnp.uint32(_index_mask(count))) | index | _NORMAL_FLOAT).astype(jnp.int32)
-    return tickets if available is None else jnp.where(available, tickets, _LOST)
+def _tickets(count: int, key: Array) -> Array:
+    """A hash of each index, which costs far less than a full generator for each arm.
 
-
-def _index_mask(count: int) -> int:
-    return (1 << (count - 1).bit_length()) - 1
+    Equal tickets go to the lower index, so many arms need many bits. Up to `_FEW_ARMS` there are
+    fewer, because stored runs and saved agents must go on drawing as they did.
+    """
+    words = jax.random.key_data(key)
+    bits = _scramble(_scramble(words[0] ^ words[-1]) + jnp.arange(count, dtype=jnp.uint32))
+    dropped = 3 + (count - 1).bit_length() if count <= _FEW_ARMS else 2
+    return (bits >> dropped).astype(jnp.int32)
 
 
 def _scramble(bits: Array) -> Array:

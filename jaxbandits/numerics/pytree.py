@@ -114,9 +114,9 @@ def cast(tree: T, dtype: DTypeLike, xp: ModuleType = jnp) -> T:
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, Bulk):
             return leaf
-        if jnp.issubdtype(jnp.result_type(leaf), jnp.floating):
+        if isinstance(leaf, float) or jnp.issubdtype(kind := jnp.result_type(leaf), jnp.floating):
             return xp.asarray(leaf, dtype)
-        if jnp.issubdtype(jnp.result_type(leaf), jnp.signedinteger):
+        if jnp.issubdtype(kind, jnp.signedinteger):
             return xp.asarray(leaf, jnp.int32)
         return xp.asarray(leaf)
 

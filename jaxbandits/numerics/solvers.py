@@ -1,7 +1,6 @@
 """Damped Newton and projected gradient, each within a budget of steps.
 
-Under `vmap`, `lax.cond` runs both branches, whereas a `while_loop` stops once no run needs it.
-So every solver is a bounded `while_loop`, and a run's answer never depends on its neighbours.
+Each is a bounded `while_loop`, so a run's answer never depends on the others in its batch.
 """
 
 from collections.abc import Callable
@@ -10,11 +9,10 @@ from typing import Generic, TypeVar
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.numerics.linalg import dot, into_ball, norm, solve, whitener
+from jaxbandits.numerics.linalg import into_ball, norm, solve, whitener
 from jaxbandits.numerics.pytree import Pytree, Scalar, where
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 Objective = Callable[[Array], tuple[Array, Array]]
 """A point's value and gradient."""
@@ -29,17 +27,6 @@ class Solution(Pytree, Generic[T]):
     value: T
     residual: Array
     """An estimate of the error that is left, in the units of the tolerance."""
-
-
-def only_if(needed: Array, compute: Callable[[U], T], operand: U, otherwise: T) -> T:
-    """`compute(operand) if needed else otherwise`, at no cost when no run of a batch needs it."""
-
-    def once(carry: tuple[Array, T]) -> tuple[Array, T]:
-        # Tied to the loop's own state, or XLA would hoist the work out and always do it.
-        pending, tied = lax.optimization_barrier((carry[0], operand))
-        return ~pending, compute(tied)
-
-    return lax.while_loop(lambda carry: carry[0], once, (needed, otherwise))[1]
 
 
 def iterate(
@@ -71,13 +58,13 @@ def nearest_in_ball(point: Array, moment: Array, ridge: Array, radius: Array) ->
     It is (B + νI)⁻¹B `point` for some ν ≥ 0. Its inverse length is concave and nearly linear in ν,
     so Newton's method rises to the root from 0 in a few steps, without fail (Moré and Sorensen).
     """
-    pull = dot(moment, point) + ridge * point
+    pull = moment @ point + ridge * point
 
     def step(now: tuple[Array, Array]) -> Solution[tuple[Array, Array]]:
         whiten = whitener(moment, ridge + now[1])
         nearest = solve(whiten, pull)
         excess = norm(nearest) / radius - 1
-        rise = excess * (norm(nearest) / norm(dot(whiten, nearest))) ** 2
+        rise = excess * (norm(nearest) / norm(whiten @ nearest)) ** 2
         return Solution((nearest, now[1] + rise), excess)
 
     budget = Budget(50, jnp.asarray(32 * jnp.finfo(point.dtype).eps, point.dtype))
@@ -117,12 +104,12 @@ def projected_gradient(
         # Near the minimum, values differ by rounding alone, so the gradients judge instead. They
         # allow for the point's own rounding, which on the boundary is up or down a steep slope.
         level = value <= now.value * (1 + jnp.sqrt(eps))
-        downhill = dot(gradient + now.gradient, move) <= 8 * eps * norm(gradient) * norm(point)
+        downhill = (gradient + now.gradient) @ move <= 8 * eps * norm(gradient) * norm(point)
         descends = (value < now.value) | (level & downhill)
-        curvature = dot(gradient - now.gradient, move)
-        # XLA may round `move` one way for the test below and another for this quotient, so the
-        # quotient must be finite whatever the test says. With no move it is the last step.
-        secant = (dot(move, move) + eps**4 * now.step) / (jnp.maximum(curvature, 0) + eps**4)
+        curvature = (gradient - now.gradient) @ move
+        # A compiler may round `move` one way for the test below and another for this quotient, so
+        # the quotient must be finite whatever the test says. With no move it is the last step.
+        secant = (move @ move + eps**4 * now.step) / (jnp.maximum(curvature, 0) + eps**4)
         step = jnp.where(curvature > 0, secant, 2 * now.step)
         taken = _Descent(point, value, gradient, step, jnp.maximum(step, now.longest_step))
         now = where(descends, taken, now.replace(step=now.step / 2))

@@ -10,7 +10,7 @@ from jax import Array
 from jaxbandits.estimators.likelihood import Fit
 from jaxbandits.estimators.moments import Moments
 from jaxbandits.numerics.choice import choose
-from jaxbandits.numerics.linalg import dot, whitener
+from jaxbandits.numerics.linalg import whitener
 from jaxbandits.numerics.pytree import Pytree, Scalar
 from jaxbandits.numerics.settings import Interval, internal, setting, whole
 from jaxbandits.policies.base import Info
@@ -24,7 +24,7 @@ SHORTEST_MEMORY = 8
 
 
 class AutoState(Pytree):
-    """Each leaf of `fits` and `moments` has a last axis over the memories, where it vectorises."""
+    """Each leaf of `fits` and `moments` has a last axis over the memories."""
 
     problem: Problem
     tuning: Tuning
@@ -77,7 +77,7 @@ class AutoWeightUCB(Optimistic[AutoState]):
 
     def update(self, state: AutoState, index: Array, x: Array, reward: Array) -> AutoState:
         problem, penalty = state.problem, state.tuning.ridge * state.problem.k_mu
-        errors = problem.link.mean(dot(state.fits.theta.T, x)) - reward
+        errors = problem.link.mean(state.fits.theta.T @ x) - reward
         losses = errors**2 / (2 * problem.noise_floored**2)
         weights = state.weights * jnp.exp(losses.min() - losses)
         weights = (1 - self.share) * weights / weights.sum() + self.share / len(weights)

@@ -1,7 +1,7 @@
 """Telling a policy other constants than the true ones."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -85,5 +85,5 @@ class Assuming(Wrapper[Any]):
             return found
         return {name: value for name, value in found.items() if name == "theory_rate"}
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        return super().sized(self.told(problem), lifetime)
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return super().buffer_spans(self.told(problem))

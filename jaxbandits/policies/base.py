@@ -1,7 +1,7 @@
 """What every policy is: settings, and three pure methods written for one run."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 import jax.numpy as jnp
@@ -70,7 +70,7 @@ class Policy(Configurable, Generic[State]):
     def update(self, state: State, index: Array, x: Array, reward: Array) -> State:
         """Learn that the arm `index`, with features `x` (d,), paid `reward`."""
 
-    # The rest serves the planner, which passes concrete arrays that broadcast over many runs.
+    # The rest serves the planner.
 
     def derived(self, problem: Problem) -> dict[str, Array]:
         """The settings in force on `problem`, defaults included, under the keys that users know."""
@@ -88,9 +88,18 @@ class Policy(Configurable, Generic[State]):
         """What theory says of the regret on `truth`, when the policy is told `problem`."""
         return {}
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        """The policy with buffers that suffice, when no state lasts over `lifetime` rounds."""
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        """The numbers of rounds from which `with_buffers` decides the lengths of buffers."""
+        return []
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        """The policy with buffers that suffice, when no state lasts over `lifetime` rounds.
+        `spans` are the greatest `buffer_spans` of its runs. Only `problem`'s statics are read."""
         return self
+
+    def sized(self, problem: Problem, lifetime: int) -> Self:
+        """`with_buffers`, for a single run."""
+        return self.with_buffers(problem, lifetime, list(map(float, self.buffer_spans(problem))))
 
     def settings(self) -> dict[str, Setting]:
         """What `configure` accepts, by key."""
@@ -120,8 +129,11 @@ class Wrapper(Policy[State]):
     def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
         return {} if self.rate is None else {"theory_rate": self.rate.at(truth)}
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        return self.replace(base=self.base.sized(problem, lifetime))
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return self.base.buffer_spans(problem)
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        return self.replace(base=self.base.with_buffers(problem, lifetime, spans))
 
     def settings(self) -> dict[str, Setting]:
         return self.base.settings() | super().settings()
@@ -133,10 +145,10 @@ class Wrapper(Policy[State]):
         return super().configure(own).replace(base=self.base.configure(rest))
 
 
-def grown(capacity: int | None, needed: Array, lifetime: int) -> int:
-    """A buffer length that covers all of `needed`. A length that is set already only doubles,
+def grown(capacity: int | None, needed: float, lifetime: int) -> int:
+    """A buffer length that covers `needed` rounds. A length that is set already only doubles,
     so that trials with slightly different needs share a compilation."""
-    rounds = max(int(jnp.minimum(needed.max(), lifetime)), 1)
+    rounds = max(int(min(lifetime, needed)), 1)
     capacity = capacity or rounds
     while capacity < rounds:
         capacity *= 2

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
@@ -106,11 +107,11 @@ class BOB(Wrapper[BOBState]):
     def memory(self, problem: Problem) -> Array:
         return problem.zeros() + Schedule.of(problem).block
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        block = Schedule.of(problem).block
-        longest = self._remembering(block).sized(problem, min(lifetime, block))
-        learnt = {key: None for key in _LEARNT if key in self.base.settings()}
-        return self.replace(base=longest.configure(learnt))
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return self._remembering(Schedule.of(problem).block).buffer_spans(problem)
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        return super().with_buffers(problem, min(lifetime, Schedule.of(problem).block), spans)
 
     def _candidate(self, problem: Problem, choice: Array) -> Policy[Any]:
         memory = jnp.array(Schedule.of(problem).memories, jnp.int32)[choice]

@@ -1,6 +1,7 @@
 """Restarts that a change detector decides."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
@@ -101,8 +102,9 @@ class DAL(Wrapper[DALState]):
             inner=where(alarm, fresh, learnt),
         )
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        return super().sized(problem, lifetime).replace(history=min(self.history, lifetime))
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        sized = super().with_buffers(problem, lifetime, spans)
+        return sized.replace(history=min(self.history, lifetime))
 
     def _spacing(self, state: DALState, size: Array) -> Array:
         """⌈A/α⌉."""

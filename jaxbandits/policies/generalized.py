@@ -4,7 +4,7 @@ All fit θ̂ to equation (8). They differ in how they project it, and in how the
 """
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
 import jax
@@ -17,7 +17,7 @@ from jaxbandits.estimators.likelihood import Fit, Likelihood
 from jaxbandits.estimators.moments import Moments, add_squared
 from jaxbandits.estimators.projections import Projection
 from jaxbandits.numerics.choice import choose
-from jaxbandits.numerics.linalg import cholesky, dot, row_norms, whitener
+from jaxbandits.numerics.linalg import cholesky, row_norms, whitener
 from jaxbandits.numerics.links import LINKS, Link
 from jaxbandits.numerics.pytree import Pytree, Scalar
 from jaxbandits.numerics.settings import POSITIVE, internal, setting, whole
@@ -141,11 +141,11 @@ class Generalized(Discounted[GeneralizedState]):
     def fits(self, link: Link) -> bool:
         return self.link is None or type(self.link) is type(link)
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        if problem.fixed_arms:
-            return self
-        needed = rounds_to_keep(self.tuning(problem).forgetting)
-        return self.replace(capacity=grown(self.capacity, needed, lifetime))
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return [] if problem.fixed_arms else [rounds_to_keep(self.tuning(problem).forgetting)]
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        return self.replace(capacity=grown(self.capacity, spans[0], lifetime)) if spans else self
 
     def _linked(self, problem: Problem) -> Problem:
         if self.link is None or self.fits(problem.link):
@@ -167,7 +167,7 @@ class BonusBased(Generalized):
         self, state: GeneralizedState, likelihood: Likelihood, arms: Array
     ) -> tuple[Array, Info]:
         radius = self.exploration * self.radius(state.problem, state.tuning, state.moments.count)
-        prediction = state.problem.link.mean(dot(arms, state.projected))
+        prediction = state.problem.link.mean(arms @ state.projected)
         bonus = radius * row_norms(arms, state.whiten)
         return prediction + bonus, Info(prediction=prediction, bonus=bonus)
 
@@ -242,7 +242,7 @@ class SCBPWWeightUCB(Generalized):
         plausible, budget = ConfidenceSet(likelihood, rho), self._budget(state, self.search_steps)
         best = jax.vmap(lambda x: plausible.most_optimistic(x, state.projected, budget))(arms)
         residual = jnp.nan_to_num(best.residual, nan=jnp.inf).max()  # `max` may skip a NaN
-        return jax.vmap(dot)(arms, best.value), Info(residual=residual)
+        return jnp.vecdot(arms, best.value), Info(residual=residual)
 
     def select(
         self, state: GeneralizedState, arms: Array, available: Array | None, key: Array

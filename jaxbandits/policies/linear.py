@@ -1,5 +1,6 @@
 """Policies for linear rewards (section 3)."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import jax.numpy as jnp
@@ -7,7 +8,7 @@ from jax import Array
 
 from jaxbandits.estimators.moments import Moments, Window, add_squared
 from jaxbandits.numerics.choice import choose
-from jaxbandits.numerics.linalg import cholesky, dot, matmul, row_norms, solve, whitener
+from jaxbandits.numerics.linalg import cholesky, row_norms, solve, whitener
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import internal, setting, whole
 from jaxbandits.policies.base import Info, grown
@@ -21,7 +22,7 @@ def play_optimistically(
     arms: Array, estimate: Array, radius: Array, metric: Array, available: Array | None, key: Array
 ) -> tuple[Array, Info]:
     """Equation (6): the highest x'θ̂ + β|x|_{V⁻¹}. `metric` is an A with |Ax| = |x|_{V⁻¹}."""
-    prediction, bonus = dot(arms, estimate), radius * row_norms(arms, metric)
+    prediction, bonus = arms @ estimate, radius * row_norms(arms, metric)
     index, top = choose(prediction + bonus, available, key)
     return index, Info(top, estimate, prediction, bonus)
 
@@ -75,7 +76,7 @@ class DLinUCB(Discounted[DLinState]):
         whiten = whitener(state.moments.gram, state.tuning.ridge)
         estimate = solve(whiten, state.moments.response)
         root = cholesky(state.squared_gram, state.tuning.ridge)
-        metric = matmul(root.T, matmul(whiten.T, whiten))
+        metric = root.T @ (whiten.T @ whiten)
         radius = self.exploration * self.radius(state, key)
         index, info = play_optimistically(arms, estimate, radius, metric, available, key)
         return index, state, info.replace(gamma=1 - state.tuning.forgetting)
@@ -132,7 +133,8 @@ class SWUCB(Optimistic[SlidingState]):
             problem.dtype
         )
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        return self.replace(
-            capacity=grown(self.capacity, tuning.period(problem, self.window), lifetime)
-        )
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return [tuning.period(problem, self.window)]
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
+        return self.replace(capacity=grown(self.capacity, spans[0], lifetime))

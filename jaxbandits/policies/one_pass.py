@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxbandits.errors import InputError
 from jaxbandits.estimators.moments import fade
-from jaxbandits.numerics.linalg import dot, solve, whitener
+from jaxbandits.numerics.linalg import solve, whitener
 from jaxbandits.numerics.links import Logistic
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import internal
@@ -62,14 +62,14 @@ class DOMDGLB(Discounted[MirrorState]):
 
     def update(self, state: MirrorState, index: Array, x: Array, reward: Array) -> MirrorState:
         link, radius, ridge = state.problem.link, state.problem.radius, state.tuning.ridge
-        pace, z = 1 + radius, dot(x, state.theta)
+        pace, z = 1 + radius, x @ state.theta
         faded = fade(state.curvature, state.tuning.forgetting)  # A - λI
         metric = faded + pace * link.slope(z) * jnp.outer(x, x)  # B - λI
         target = state.theta - pace * (link.mean(z) - reward) * solve(whitener(metric, ridge), x)
         theta = nearest_in_ball(target, metric, ridge, radius)
         return state.replace(
             theta=theta,
-            curvature=faded + link.slope(dot(x, theta)) * jnp.outer(x, x),
+            curvature=faded + link.slope(x @ theta) * jnp.outer(x, x),
             weight=fade(state.weight, state.tuning.forgetting) + 1,
             rounds=state.rounds + 1,
         )

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.numerics.choice import choose
-from jaxbandits.numerics.linalg import cholesky, dot, solve, whitener
+from jaxbandits.numerics.linalg import cholesky, solve, whitener
 from jaxbandits.numerics.settings import Setting
 from jaxbandits.policies.base import Info, Policy
 from jaxbandits.policies.linear import DLinState, DLinUCB
@@ -56,9 +56,9 @@ class DLinTS(DLinUCB):
         assert isinstance(state, ThompsonState)
         problem, moments, ridge = state.problem, state.moments, state.tuning.ridge
         z = jax.random.normal(jax.random.fold_in(key, 0), (problem.dim,), jnp.float32)
-        noise = self.exploration * dot(cholesky(state.squared_gram, ridge), z.astype(problem.dtype))
+        noise = self.exploration * (cholesky(state.squared_gram, ridge) @ z.astype(problem.dtype))
         whiten = whitener(moments.gram, ridge)
-        scores = dot(arms, solve(whiten, moments.response + noise))
+        scores = arms @ solve(whiten, moments.response + noise)
         index, top = choose(jnp.where(state.rounds < problem.dim, 0, scores), available, key)
         info = Info(top, solve(whiten, moments.response), gamma=1 - state.tuning.forgetting)
         return index, state.replace(rounds=state.rounds + 1), info

@@ -1,5 +1,6 @@
 """Periodic restarts of any policy."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
@@ -56,10 +57,13 @@ class Restart(Wrapper[RestartState]):
             super().memory(problem), tuning.period(problem, self.period).astype(problem.dtype)
         )
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        longest = int(tuning.period(problem, self.period).max())
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return [tuning.period(problem, self.period), *super().buffer_spans(problem)]
+
+    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
         # A power of two, so that trials whose periods differ a little share a compilation.
-        return super().sized(problem, min(lifetime, 1 << (longest - 1).bit_length()))
+        longest = 1 << (int(spans[0]) - 1).bit_length()
+        return super().with_buffers(problem, min(lifetime, longest), spans[1:])
 
     def _fresh(self, problem: Problem, key: Array, rounds: Array) -> Any:
         return self.base.init(problem, jax.random.fold_in(key, rounds))

@@ -1,7 +1,6 @@
 """A sliding window for the generalized linear estimator."""
 
 from collections.abc import Callable
-from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,7 +9,6 @@ from jaxbandits.estimators.history import ByRound
 from jaxbandits.estimators.moments import Moments
 from jaxbandits.numerics.linalg import weighted_gram
 from jaxbandits.numerics.settings import internal, setting, whole
-from jaxbandits.policies.base import grown
 from jaxbandits.policies.generalized import GeneralizedState, GLBWeightUCB
 from jaxbandits.theory import tuning
 from jaxbandits.theory.problem import Problem
@@ -48,6 +46,5 @@ class SWGLMUCB(GLBWeightUCB):
     def memory(self, problem: Problem) -> Array:
         return jnp.minimum(tuning.period(problem, self.window), problem.horizon)
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        needed = tuning.period(problem, self.window)
-        return self.replace(capacity=grown(self.capacity, needed, lifetime))
+    def buffer_spans(self, problem: Problem) -> list[Array]:
+        return [tuning.period(problem, self.window)]

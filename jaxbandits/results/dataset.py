@@ -1,15 +1,14 @@
 """Putting parts together into the dataset that docs/results.md describes."""
 
 import dataclasses
+import functools
 import math
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-import h5netcdf
-import h5py
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -22,6 +21,9 @@ Placed: TypeAlias = tuple[NDArray[np.int64], slice, Part]
 
 RUN = ("config", "trial")
 COUNTS = ("nonfinite", "unconverged", "alarms")
+
+EAGER_BYTES = 256 * 10**6
+"""A larger dataset stays in its file, and is read as it is used."""
 
 _FOLLOW_THE_PATH = {
     *("path_length", "changes", "assumed_path_length", "assumed_changes"),
@@ -79,11 +81,18 @@ class Field:
 class Outline:
     """What is known of the dataset before any run."""
 
-    configs: pd.DataFrame
+    configs: Sequence[Mapping[str, Any]]
+    """The settings that the user gave each config, by column of the summary."""
     trials: int
     known: dict[str, xr.Variable]
     fields: dict[str, Field]
     attributes: dict[str, Any]
+
+    @functools.cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        """`configs` by name, with None where a config has no such setting."""
+        names = dict.fromkeys(name for config in self.configs for name in config)
+        return {name: [config.get(name) for config in self.configs] for name in names}
 
     def sizes(self) -> dict[str, int]:
         sizes = {"config": len(self.configs), "trial": self.trials}
@@ -94,7 +103,8 @@ class Outline:
 
     def stored_name(self, name: str) -> str:
         """Recorded detail yields its name to a setting, as `gamma` does."""
-        taken = {*self.configs.columns, *_FOLLOW_THE_PATH, *COUNTS, "ridge", "delta", "exploration"}
+        taken = {*self.columns, *_FOLLOW_THE_PATH, *COUNTS, "backend"}
+        taken |= {"ridge", "delta", "exploration"}
         return f"recorded_{name}" if name in taken else name
 
 
@@ -104,17 +114,19 @@ def assemble(outline: Outline, parts: Iterable[Placed]) -> xr.Dataset:
         name: np.full([sizes[dim] for dim in RUN + field.dims], field.padding, field.dtype)
         for name, field in outline.fields.items()
     }
-    small = _gather(outline, parts, large)
-    return small.assign(
-        {
-            outline.stored_name(name): (RUN + outline.fields[name].dims, large[name])
-            for name in large
-        }
-    )
+    small, attributes = _gather(outline, parts, large)
+    named = {
+        outline.stored_name(name): _variable(RUN + outline.fields[name].dims, values)
+        for name, values in large.items()
+    }
+    return _dataset(outline, small | named, attributes)
 
 
 def assemble_into(path: Path, outline: Outline, parts: Iterable[Placed]) -> None:
     """As `assemble`, but the large variables go straight to a file, and never into memory."""
+    import h5netcdf
+    import h5py
+
     with replacing(path) as draft:
         with h5netcdf.File(draft, "w") as file:
             file.dimensions = outline.sizes()
@@ -129,17 +141,21 @@ def assemble_into(path: Path, outline: Outline, parts: Iterable[Placed]) -> None
                 if field.dtype.kind != "f":  # as a _FillValue, -1 would make xarray read floats
                     for config in range(len(outline.configs)):
                         large[name][config] = field.padding
-            small = _gather(outline, parts, large)
+            small = _dataset(outline, *_gather(outline, parts, large))
         small.to_netcdf(draft, mode="a", engine="h5netcdf")
 
 
-def _gather(outline: Outline, parts: Iterable[Placed], large: Mapping[str, Any]) -> xr.Dataset:
-    """Fill the `large` arrays, and return all the rest."""
+def _gather(
+    outline: Outline, parts: Iterable[Placed], large: Mapping[str, Any]
+) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
+    """Fill the `large` arrays, and return the other variables and the attributes."""
     shape = len(outline.configs), outline.trials
     counts = {name: np.zeros(shape, np.int32) for name in COUNTS}
     reward, settings = np.full(shape, np.nan), dict[str, NDArray[np.float64]]()
     devices, compile_seconds, run_seconds = set(), 0.0, 0.0
+    ran_on = {backend: np.zeros(shape[0], bool) for backend in ("kernel", "xla")}
     for configs, trials, part in parts:
+        ran_on[part.backend][configs] = True
         devices.add(part.device)
         compile_seconds += part.compile_seconds
         run_seconds += part.run_seconds
@@ -156,40 +172,56 @@ def _gather(outline: Outline, parts: Iterable[Placed], large: Mapping[str, Any])
                 for config, row in zip(configs, values, strict=True):
                     target[config, *place] = row
 
-    variables = _settings(outline.configs, dict(sorted(settings.items())))
-    variables |= {name: xr.Variable(RUN, values) for name, values in counts.items()}
-    variables |= {"reward_mean": xr.Variable(RUN, reward)} | outline.known
-    sizes = outline.sizes()
-    coordinates = {dim: np.arange(sizes[dim]) for dim in RUN}
-    if "t" in sizes:
-        coordinates["t"] = np.arange(1, sizes["t"] + 1)
-    attributes = {"format_version": FORMAT_VERSION} | outline.attributes
-    attributes |= {
+    backends = np.array(["", "kernel", "xla", "kernel, xla"])[ran_on["kernel"] + 2 * ran_on["xla"]]
+    given = outline.columns | {"backend": backends.tolist()}
+    variables = _settings(given, dict(sorted(settings.items())))
+    variables |= {name: _variable(RUN, values) for name, values in counts.items()}
+    variables |= {"reward_mean": _variable(RUN, reward)} | outline.known
+    return variables, {
         "device": ", ".join(sorted(devices)),
         "compile_seconds": compile_seconds,
         "run_seconds": run_seconds,
     }
+
+
+def _dataset(
+    outline: Outline, variables: Mapping[str, xr.Variable], attributes: dict[str, Any]
+) -> xr.Dataset:
+    sizes = outline.sizes()
+    coordinates = {dim: np.arange(sizes[dim]) for dim in RUN}
+    if "t" in sizes:
+        coordinates["t"] = np.arange(1, sizes["t"] + 1)
+    attributes = {"format_version": FORMAT_VERSION} | outline.attributes | attributes
     return xr.Dataset(variables, coordinates, attributes)
 
 
 def _settings(
-    given: pd.DataFrame, derived: dict[str, NDArray[np.float64]]
+    given: Mapping[str, list[Any]], derived: dict[str, NDArray[np.float64]]
 ) -> dict[str, xr.Variable]:
     """A value that the user gave is kept to the last digit; the runs supply the others."""
     variables = {}
-    for name in dict.fromkeys([*given.columns, *derived]):
-        if name in derived:
-            values = derived[name]
-            if name in given:
-                told = given[name].to_numpy(float)
-                values[~np.isnan(told)] = told[~np.isnan(told), None]
-            varies = name in _FOLLOW_THE_PATH or (np.ptp(values, axis=1) > 0).any()
-            variables[name] = (
-                xr.Variable(RUN, values) if varies else xr.Variable("config", values[:, 0])
-            )
-        elif pd.api.types.is_numeric_dtype(given[name]):
-            variables[name] = xr.Variable("config", given[name].to_numpy())
-        else:
-            text = given[name].fillna("").astype(str)
-            variables[name] = xr.Variable("config", text.to_numpy(object))
+    for name in dict.fromkeys([*given, *derived]):
+        if name not in derived:
+            variables[name] = _variable(("config",), _column(given[name]))
+            continue
+        values = derived[name]
+        if name in given:
+            told = np.array(given[name], float)
+            values[~np.isnan(told)] = told[~np.isnan(told), None]
+        varies = name in _FOLLOW_THE_PATH or (np.ptp(values, axis=1) > 0).any()
+        variables[name] = _variable(RUN, values) if varies else _variable(("config",), values[:, 0])
     return variables
+
+
+def _column(values: list[Any]) -> NDArray[Any]:
+    """Numbers with NaN for a gap, flags if there is no gap, and otherwise text."""
+    present = [value for value in values if value is not None]
+    flags = sum(isinstance(value, bool | np.bool_) for value in present)
+    if flags == len(values) or (not flags and all(isinstance(x, numbers.Real) for x in present)):
+        return np.array(values, None if len(present) == len(values) else float)
+    return np.array(["" if value is None else str(value) for value in values], object)
+
+
+def _variable(dims: tuple[str, ...], values: NDArray[Any]) -> xr.Variable:
+    """Without the search for dates and foreign arrays, which takes longer than a small run."""
+    return xr.Variable(dims, values, fastpath=True)

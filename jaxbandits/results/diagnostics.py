@@ -9,16 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.figure import Figure
 
 from jaxbandits.errors import InputError
-from jaxbandits.results import plots, style
 from jaxbandits.results.statistics import Analysis, Floats, interval
-from jaxbandits.results.style import Figures
 
 NEEDS = ("theta", "estimate", "mean_reward", "prediction", "bonus")
-_BINS = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,73 +72,27 @@ def errors(analysis: Analysis, config: int) -> Errors:
 def coverage(analysis: Analysis) -> pd.DataFrame:
     """For each config, the share of rounds in which every arm's mean is within the bound."""
     rows = []
-    for config in _configs(analysis):
+    for config in diagnosed_configs(analysis):
         found = errors(analysis, config)
         row: dict[str, object] = {"mean_error": found.error.mean(dtype=float)}
         for name, allowance in (("bonus", 0 * found.error), ("lemma", found.drift)):
-            mean, _, low, high = interval(_covered(found.excess, allowance).mean(axis=1))
+            mean, _, low, high = interval(covered(found.excess, allowance).mean(axis=1))
             row |= {
                 f"{name}_coverage": mean,
                 f"{name}_low": np.maximum(low, 0),
                 f"{name}_high": np.minimum(high, 1),
             }
         rows.append(row)
-    settings = analysis.summary.loc[_configs(analysis), ["label", *analysis.axes]]
+    settings = analysis.summary.loc[diagnosed_configs(analysis), ["label", *analysis.axes]]
     return settings.reset_index(names="config").join(pd.DataFrame(rows))
 
 
-def draw(analysis: Analysis) -> Figures:
-    shown = plots.some(_configs(analysis))
-    return Figures({f"diagnostics_{config}": _figure(analysis, config) for config in shown})
-
-
-def _configs(analysis: Analysis) -> list[int]:
+def diagnosed_configs(analysis: Analysis) -> list[int]:
     """Those whose policy tells its predictions and bonuses."""
     if not is_recorded(analysis):
         raise InputError(f"diagnostics need a run with record = {list(NEEDS)}".replace("'", '"'))
     return np.flatnonzero(analysis.data["bonus"].isel(trial=0, t=0, arm=0).notnull()).tolist()
 
 
-def _covered(excess: Floats, allowance: Floats) -> Floats:
+def covered(excess: Floats, allowance: Floats) -> Floats:
     return np.where(np.isnan(excess + allowance), np.nan, excess <= allowance)
-
-
-def _figure(analysis: Analysis, config: int) -> Figure:
-    row: Any = analysis.summary.loc[config]
-    found = errors(analysis, config)
-    figure, (path, size, share) = style.panels(3, size=(4.2, 3.2))
-    t, entries = np.arange(1, found.error.shape[1] + 1), dict[str, Artist]()
-
-    first = analysis.data.isel(config=config, trial=0, t=slice(len(t)))
-    for feature, colour in zip(
-        range(int(row["dim"])), ("#332288", "#E69F00", "#56B4E9"), strict=False
-    ):
-        text = f"estimate of $\\theta_{feature + 1}$"
-        entries[text] = path.plot(t, first["estimate"][:, feature], color=colour, linewidth=0.7)[0]
-        entries["true θ"] = path.plot(t, first["theta"][:, feature], "k--", linewidth=1)[0]
-    path.set(ylabel="Coordinate", title="Estimate in the first trial")
-
-    bins = np.array_split(np.arange(len(t)), min(_BINS, len(t)))
-    middles = [t[one].mean() for one in bins]
-
-    def smooth(values: Floats) -> list[float]:
-        return [float(values[:, one].mean()) for one in bins]
-
-    entries["error of the worst arm"] = size.plot(middles, smooth(found.error), color="#009E73")[0]
-    allowances = {"bonus": (0 * found.error, "#0072B2", "-")}
-    if np.isfinite(found.drift).any():
-        allowances["bonus + the lemma's drift term"] = found.drift, "#D55E00", "--"
-    for text, (allowance, colour, dash) in allowances.items():
-        entries[text] = size.plot(middles, smooth(found.bonus + allowance), dash, color=colour)[0]
-        share.plot(middles, smooth(_covered(found.excess, allowance)), dash, color=colour)
-    style.log_axis(size, "y", [max(size.dataLim.ymin, 1e-9), size.dataLim.ymax])
-    size.set(ylabel="Mean over trials", title="Error and its bounds")
-    share.set(ylim=(-0.03, 1.03), ylabel="Share of trials", title="All arms within the bound")
-    for axes in (path, size, share):
-        axes.set(xlabel="Round", xmargin=0)
-        axes.title.set_fontsize(10)
-
-    swept = [*analysis.environment_axes, *analysis.policy_axes[str(row["label"])]]
-    figure.suptitle(style.heading(str(row["label"]), {name: row[name] for name in swept}))
-    style.legend(figure, entries)
-    return figure

@@ -128,7 +128,9 @@ class Folder:
 
     def _read_manifest(self) -> dict[str, Any] | None:
         try:
-            manifest: dict[str, Any] = json.loads(self._manifest.read_text(encoding="utf-8"))
+            manifest: dict[str, Any] = json.loads(
+                self._manifest.read_text(encoding="utf-8"), object_hook=_without_source
+            )
             check_format(manifest["format_version"], self._manifest)
             return {
                 key: manifest[key] for key in ("format_version", "experiment", "stages", "layout")
@@ -155,6 +157,11 @@ def check_format(version: int, file: Path) -> None:
             f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}: "
             "upgrade jaxbandits"
         )
+
+
+def _without_source(table: dict[str, Any]) -> dict[str, Any]:
+    """Older folders describe a user's class by a digest of its source, as well as by its name."""
+    return _without(table, "source") if set(table) == {"class", "source"} else table
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -185,10 +192,8 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -
         before, after = old.get(key), new.get(key)
         if isinstance(before, Mapping) and isinstance(after, Mapping):
             found += _changes(before, after, f"{prefix}{key}.")
-        elif before != after and key in ("sha256", "source"):
-            found.append(
-                f"{prefix.rstrip('.')}: the {'code' if key == 'source' else 'data'} was edited"
-            )
+        elif before != after and key == "sha256":
+            found.append(f"{prefix.rstrip('.')}: the data was edited")
         elif before != after:
             was, now = ("not set" if one is None else json.dumps(one) for one in (before, after))
             found.append(f"{prefix}{key} was {was}, and is now {now}")

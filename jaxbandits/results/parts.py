@@ -24,6 +24,7 @@ class Part:
     device: str
     compile_seconds: float
     run_seconds: float
+    backend: str = "xla"
 
 
 @dataclasses.dataclass(frozen=True)

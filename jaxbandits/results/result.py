@@ -1,42 +1,37 @@
-"""The result of an experiment."""
+"""The result of an experiment.
+
+Methods that draw or fit import what they need, so that a run does not wait for Matplotlib.
+"""
 
 import functools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
 from jaxbandits.errors import InputError
-from jaxbandits.results import (
-    diagnostics,
-    latex,
-    plots,
-    report,
-    scaling,
-    stream_plots,
-    stream_report,
-    theory_plots,
-)
+from jaxbandits.results import diagnostics
+from jaxbandits.results.dataset import EAGER_BYTES
 from jaxbandits.results.files import replacing, write_text
 from jaxbandits.results.folder import FIGURES, LATEX, Folder, check_format
-from jaxbandits.results.report import Section
 from jaxbandits.results.statistics import Analysis, Floats
 from jaxbandits.results.stream_statistics import StreamAnalysis
-from jaxbandits.results.style import Figures
-from jaxbandits.streams.features import Encoder
 
-EAGER_BYTES = 256 * 10**6
-"""A larger dataset stays in its file, and is read as it is used."""
+if TYPE_CHECKING:
+    from jaxbandits.results.report import Section
+    from jaxbandits.results.style import Figures
 
 
 class Scaling:
     """Fitted power laws."""
 
     def __init__(self, analysis: Analysis, tune: Sequence[str]) -> None:
+        from jaxbandits.results import plots, scaling, theory_plots
+
         self._analysis = analysis
         self._laws, skipped = scaling.find_laws(analysis, tune)
         self.table = scaling.table(self._laws)
@@ -45,8 +40,10 @@ class Scaling:
         self.notes = [scaling.PREAMBLE, *map(scaling.explain, explained), *skipped]
         """How the fits stand to the theory, and which points were left out."""
 
-    def plot(self) -> Figures:
+    def plot(self) -> "Figures":
         """For each axis, regret on log-log scales and the local slopes."""
+        from jaxbandits.results import theory_plots
+
         return theory_plots.scaling(self._analysis, self._laws)
 
     def __repr__(self) -> str:
@@ -95,27 +92,33 @@ class Result:
     def arms(self, row: Mapping[str, Any] | None = None) -> Floats:
         """(arms, d): what an `Agent` takes for a new row of features, encoded as the data's last
         rows were. A table's arms need no row."""
+        from jaxbandits.streams.features import Encoder
+
         stream = self._stream()
         return Encoder(**stream["encoder"]).arms({} if row is None else row, len(stream["arms"]))
 
-    def plot(self, *, bounds: bool = False) -> Figures:
+    def plot(self, *, bounds: bool = False) -> "Figures":
         """The figures that suit what was swept and recorded, by name. A notebook shows them all.
         `bounds` adds those that hold regret against the theorems' bounds."""
+        from jaxbandits.results import diagnostic_plots, plots, stream_plots, theory_plots
+
         if isinstance(self.analysis, StreamAnalysis):
             return stream_plots.draw(self.analysis)
         figures = plots.draw(self.analysis)
         if bounds:
             figures.update(theory_plots.bounds(self.analysis))
         if diagnostics.is_recorded(self.analysis):
-            figures.update(diagnostics.draw(self.analysis))
+            figures.update(diagnostic_plots.draw(self.analysis))
         return figures
 
     def report(self, directory: str | PathLike[str]) -> Path:
         """Write `report.html`, its figures, and its tables as LaTeX. Returns the page's path."""
+        from jaxbandits.results import latex, report
+
         directory, figures = Path(directory), self.plot(bounds=True)
         sections = self.sections()
         if (fits := self.default_scaling(directory)) is not None:
-            sections.append(Section("scaling", "Scaling laws", fits.table, fits.notes))
+            sections.append(report.Section("scaling", "Scaling laws", fits.table, fits.notes))
             figures.update(fits.plot())
         written = figures.save(directory / FIGURES)
         images = {file.stem: file.read_bytes() for file in written if file.suffix == ".png"}
@@ -127,6 +130,8 @@ class Result:
 
     def default_scaling(self, directory: Path) -> Scaling | None:
         """As last fitted in `directory`; or else with every setting tuned that has many values."""
+        from jaxbandits.results import theory_plots
+
         summary, axes = self.analysis.summary, self.analysis.policy_axes
         tune = [
             axis
@@ -163,8 +168,10 @@ class Result:
             tables["coverage"] = self.coverage()
         return tables
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> list["Section"]:
         """The tables as people read them."""
+        from jaxbandits.results import report, stream_report
+
         if isinstance(self.analysis, StreamAnalysis):
             return stream_report.sections(self.analysis, self.tables())
         return report.sections(self.analysis, self.tables())

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from jaxbandits.errors import InputError, NumericsWarning
 from jaxbandits.results.dataset import COUNTS, RUN
@@ -23,6 +22,8 @@ _CHOOSING, _HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 
 def interval(samples: Floats, axis: int = -1) -> tuple[Floats, Floats, Floats, Floats]:
     """The mean, the standard deviation, and the ends of Student's interval for the mean."""
+    from scipy.special import stdtrit  # slow to import
+
     count = samples.shape[axis]
     mean = samples.sum(axis) / (count or np.nan)
     sd = samples.std(axis, ddof=1) if count > 1 else mean * np.nan
@@ -127,14 +128,15 @@ class Analysis:
 
     def warnings(self) -> list[Warning]:
         """What went wrong in the numerics, by label."""
-        if not any(self.data[name].to_numpy().any() for name in ("nonfinite", "unconverged")):
+        if not any(self.data.variables[name].values.any() for name in ("nonfinite", "unconverged")):
             return []
         found = []
         for label, rows in self.summary.groupby("label", sort=False):
             if rounds := rows["nonfinite"].sum():
                 found.append(
                     f"{label}: {rounds:,} rounds had a non-finite value or no valid arm, so "
-                    'the regret of their runs is NaN. Try dtype = "float64" or a larger ridge'
+                    "the regret of their runs is NaN. Check that the world is finite, or try "
+                    'dtype = "float64" or a larger ridge'
                 )
             if rounds := rows["unconverged"].sum():
                 total = (rows["horizon"] * rows["trials"]).sum()

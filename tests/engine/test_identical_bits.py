@@ -135,21 +135,20 @@ def test_a_class_from_a_notebook_runs_on_a_cluster(cluster):
     assert final(result).tolist() == [[0], [9]]
 
 
-def test_several_devices(file, one_worker, tmp_path):
+def test_several_devices():
+    experiment = EXPERIMENT.replace("1500", "40").replace("161", "41")
     code = f"""
-import jax, tomllib, jaxbandits
-from jaxbandits.engine import programs
-used, compiled = set(), programs.compiled
-def spy(function, arguments, *rest):
-    used.update(*(leaf.devices() for leaf in jax.tree.leaves(arguments)))
-    return compiled(function, arguments, *rest)
-programs.compiled = spy
-table = tomllib.loads({EXPERIMENT!r})
-jaxbandits.simulate(table.pop("environment"), table.pop("policy"), **table, workers=3, out={str(tmp_path)!r})
-print(sorted(device.id for device in used))
-"""  # noqa: E501
+import jax, tomllib, jaxbandits, xarray
+used, put = set(), jax.device_put
+jax.device_put = lambda arguments, device: used.add(device.id) or put(arguments, device)
+def run(workers):
+    table = tomllib.loads({experiment!r})
+    world, policies = table.pop("environment"), table.pop("policy")
+    return jaxbandits.simulate(world, policies, **table, backend="xla", workers=workers).data
+xarray.testing.assert_equal(run(3), run(1))
+print(sorted(used))
+"""
     assert python(code, JAX_NUM_CPU_DEVICES="3") == "[0, 1, 2]\n"
-    xr.testing.assert_equal(jb.load(tmp_path).data, one_worker)
 
 
 def test_executors_that_cannot_work_are_refused():

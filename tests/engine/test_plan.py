@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbandits as jb
-from jaxbandits.engine import budget, chunk, devices, plan, programs
+from jaxbandits.engine import backends, budget, chunk, devices, on_xla, plan
+from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
-from jaxbandits.numerics.pytree import cast
 from tests.helpers import NAMES, final, simulate
 from tests.own import Greedy
 
@@ -29,42 +29,42 @@ def experiment(environment, policy, **top):
 def mixed():
     policies = [{"name": "lb-weight-ucb", "ridge": [1e-4, 1, 2, 3, 4]}, {"name": "oful"}]
     one = experiment({"drift": {"path_length": [0, 1, 9]}, "arms": {"count": [3, 4]}}, policies)
-    return one, plan.find_grids(one)
+    return one, find_grids(one)
 
 
 @given(st.integers(1, 200), st.sets(st.integers(1, 40), min_size=1, max_size=3))
 def test_every_run_is_in_exactly_one_chunk(mixed, runs, stages):
-    tasks = plan.cut(*mixed, dataclasses.replace(CPU, runs=runs), sorted(stages))
+    tasks = plan.cut(*mixed, dataclasses.replace(CPU, runs=runs), sorted(stages), "cpu")
     seen = np.zeros((mixed[0].configs, max(stages)), int)
     for task in tasks:
         assert np.prod(task.chunk.shape) <= runs
         seen[np.ix_(task.configs, task.chunk.trials)] += 1
     assert (seen == 1).all()
-    assert len({task.key for task in tasks}) == len(tasks)
+    assert len({task.key("kernel") for task in tasks}) == len(tasks)
 
 
-@pytest.mark.slow
-def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch):
+@pytest.mark.parametrize("backend", ["kernel", pytest.param("xla", marks=pytest.mark.slow)])
+def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch, backend):
     world = {"noise": [0.5, 1, 2], "drift": {"path_length": [1, 3, 5]}}
     policy = {"name": Greedy, "epsilon": [0, 0.1, 0.2], "step": [0.1, 0.2, 0.3]}
-    options = {"horizon": 31, "trials": 3, "dtype": "float64"}
+    options = {"horizon": 31, "trials": 3, "dtype": "float64", "backend": backend}
     whole = simulate(world, policy, **options)
 
-    seconds, compiled = [], programs.compiled
+    used, executable = [], backends._COMPILERS[backend]
 
-    def counting(*arguments):
-        program, spent = compiled(*arguments)
-        seconds.append(spent)
-        return program, spent
+    def spy(program, batch, usual):
+        found = executable(program, batch, usual)
+        used.extend([id(found.args[0])] if isinstance(program.outputs, dict) else [])
+        return found
 
-    monkeypatch.setattr(programs, "compiled", counting)
+    monkeypatch.setitem(backends._COMPILERS, backend, spy)
     for runs, chunks in ((5, 54), (18, 18), (54, 5)):  # ragged in settings, trials, environments
         monkeypatch.setattr(
             devices, "layout", lambda runs=runs: dataclasses.replace(CPU, runs=runs)
         )
-        seconds.clear()
+        used.clear()
         np.testing.assert_allclose(final(simulate(world, policy, **options)), final(whole))
-        assert (len(seconds), np.count_nonzero(seconds)) == (chunks, 1)
+        assert (len(used), len(set(used))) == (chunks, 1)
 
 
 def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
@@ -74,12 +74,13 @@ def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
         )
         monkeypatch.setattr(jax, "local_devices", lambda: [card] * 4)
         assert devices.default_workers() == 4
-        tasks = plan.cut(sweep, grids, devices.layout(), [100])
+        tasks = plan.cut(sweep, grids, devices.layout(), [100], "gpu")
+        assert {task.chunk.backend for task in tasks} == {"xla"}
         assert max(task.nbytes for task in tasks) < gigabytes * 1e9 / 2
         return max(np.prod(task.chunk.shape) for task in tasks)
 
     sweep = reading.from_file("gamma-path-length")
-    grids = plan.find_grids(sweep)
+    grids = find_grids(sweep)
     assert 1024 < widest(0.5) < widest(60) == 64 * 32 * 100
 
 
@@ -89,6 +90,9 @@ def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
         ({}, {"name": "lb-weight-ucb", "gamma": [0.999, 0.99999]}, 10**6, [32, 64]),
         ({}, {"name": "oful"}, [20_000, 20_001], [32, 64]),
         ({}, {"name": "oful", "ridge": [1, 0.1]}, 6000, [32, 64]),
+        ({}, {"name": "lb-weight-ucb", "gamma": 0.99, "ridge": [1e4, 1e8]}, 3000, [32, 64]),
+        ({"arms": 1e-4 * np.eye(2), "radius": 1e4}, {"name": "lb-weight-ucb"}, 3000, [64]),
+        ({"reward": "bernoulli", "radius": 5}, {"name": "glb-weight-ucb"}, 6000, [32]),
         ({}, {"name": "restart-ucb"}, 10**6, [32]),
         ({"radius": 50}, {"name": "oful"}, 6000, [32]),
         ({"reward": "bernoulli", "radius": [5, 5.1]}, {"name": "glm-ucb"}, 6000, [32, 64]),
@@ -97,8 +101,8 @@ def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
     ],
 )
 def test_auto_picks_the_float_type_config_by_config(environment, policy, horizon, dtypes):
-    grids = plan.find_grids(experiment(environment, policy, horizon=horizon))
-    chosen = {config: grid.dtype for grid in grids for config in grid.configs.ravel()}
+    grids = find_grids(experiment(environment, policy, horizon=horizon))
+    chosen = {config: grid.recipe.dtype for grid in grids for config in grid.configs.ravel()}
     assert [chosen[config] for config in sorted(chosen)] == [f"float{bits}" for bits in dtypes]
 
 
@@ -108,7 +112,7 @@ def test_a_rounds_arrays_do_not_grow_with_the_horizon(policy):
     for fresh in (False, True):
         world = {"arms": {"fresh": fresh}}
         long = experiment(world, {"name": policy} | setting, horizon=[10**4, 10**7])
-        short, long = plan.find_grids(long)
+        short, long = find_grids(long)
         assert short.working_bytes == long.working_bytes
 
 
@@ -155,8 +159,9 @@ def test_a_disk_that_is_too_small_is_refused(tmp_path, monkeypatch):
 def test_a_worker_with_another_version_refuses():
     with ThreadPoolExecutor(1) as threads:
         (task,) = Job(experiment({}, "oful"), threads, None).tasks()
+    recipe = dataclasses.replace(task.chunk.recipe, product="jaxbandits 0.0")
     with pytest.raises(jb.InputError, match="same versions"):
-        chunk.compute(dataclasses.replace(task.chunk, product="jaxbandits 0.0"))
+        chunk.compute(dataclasses.replace(task.chunk, recipe=recipe))
 
 
 @pytest.mark.slow
@@ -170,8 +175,11 @@ def test_a_worker_with_another_version_refuses():
 )
 def test_every_policy_lowers_for_cuda(name, environment):
     one = experiment(environment, name, trials=2)
-    (task,) = plan.cut(one, plan.find_grids(one), CPU, [2])
-    _, function, arguments = chunk.prepare(task.chunk)
-    exported = jax.export.export(jax.jit(function), platforms=["cuda"])(*cast(arguments, "float32"))
-    assert (1, 2, 1, 200) in [one.shape for one in exported.out_avals]
+    (task,) = plan.cut(one, find_grids(one), CPU, [2], "gpu")
+    _, program, batch = chunk.prepare(task.chunk)
+    function = jax.jit(on_xla.mapped(program, batch.axes, batch.shape))
+    exported = jax.export.export(function, platforms=["cuda"])(
+        *on_xla.arguments(batch, batch.shape)
+    )
+    assert (2, 200) in [one.shape for one in exported.out_avals]
     assert "lapack" not in exported.mlir_module()

@@ -1,5 +1,6 @@
 import errno
 import importlib
+import json
 import sys
 
 import numpy as np
@@ -10,8 +11,14 @@ import jaxbandits as jb
 from jaxbandits.engine import devices, execute
 from jaxbandits.results import dataset
 from jaxbandits.results.folder import Folder
-from tests.helpers import ROOT, python, simulate
+from tests.helpers import final, simulate
 from tests.own import Always, Greedy
+
+
+class Helped(Always):
+    def select(self, state, arms, available, key):
+        return importlib.import_module("helper").arm(), state, jb.Info()
+
 
 GREEDY = {"name": Greedy, "epsilon": [0, 0.5]}
 
@@ -20,7 +27,9 @@ GREEDY = {"name": Greedy, "epsilon": [0, 0.5]}
 def computed(monkeypatch):
     """The trials of each chunk that is computed. A chunk holds two trials of two settings."""
     trials, compute = [], execute.compute
-    monkeypatch.setattr(execute, "compute", lambda one: trials.append(one.trials) or compute(one))
+    monkeypatch.setattr(
+        execute, "compute", lambda one, *rest: trials.append(one.trials) or compute(one, *rest)
+    )
     monkeypatch.setattr(devices, "layout", lambda: devices.Layout(2**20, 2**27, runs=4))
     return trials
 
@@ -141,33 +150,55 @@ def test_an_edited_input_file_is_a_change(run, tmp_path):
         run({"arms": {"kind": "file", "path": arms}})
 
 
-def test_an_edited_policy_is_a_change(run, tmp_path, monkeypatch):
-    source = (ROOT / "tests/own.py").read_text()
+def test_a_part_is_computed_again_only_if_its_policy_does_something_else(
+    run, computed, tmp_path, monkeypatch
+):
+    def regrets(helper):
+        (tmp_path / "helper.py").write_text(helper)
+        sys.modules.pop("helper", None)
+        importlib.invalidate_caches()
+        computed.clear()
+        return final(run(policies=[Helped, GREEDY], trials=2)).tolist(), len(computed)
+
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "edited.py").write_text(source)
-    run(policies="edited:Always")
-    (tmp_path / "edited.py").write_text(source.replace("return self.arm,", "return self.arm + 1,"))
-    importlib.reload(sys.modules["edited"])
-    with pytest.raises(jb.InputError, match="the code was edited"):
-        run(policies="edited:Always")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    first, chunks = regrets("def arm(): return 0")
+    assert chunks == 2
+    assert regrets("# a comment\ndef arm():\n    renamed = 0\n    return renamed") == (first, 0)
+    edited, chunks = regrets("def arm(): return 1")
+    assert (chunks, edited[1:]) == (1, first[1:])
+    assert edited[0] != first[0]
 
 
-@pytest.mark.slow
-def test_a_scripts_policy_changes_with_its_own_code_and_constants_alone():
-    script = """
-from tests.own import Always
-from jaxbandits.engine.fingerprint import digest
-SHIFT, TRIALS = %d, %d
-def helper(): return SHIFT
-class Mine(Always):
-    def init(self, problem, key): return helper() + %d
-print(digest(Mine))
-"""
-    base, more_trials, *edited = (
-        python(script % n) for n in [(0, 1, 0), (0, 2, 0), (1, 1, 0), (0, 1, 1)]
-    )
-    assert base == more_trials
-    assert base not in edited
+def test_policies_that_differ_only_in_a_closure_do_not_share_a_part(run):
+    class Choosing(Always):
+        rule: object = jb.static(default=None)
+
+        def select(self, state, arms, available, key):
+            return self.rule(), state, jb.Info()
+
+    policies = [{"name": Choosing(rule=lambda arm=arm: arm), "label": str(arm)} for arm in (0, 1)]
+    expected = run(policies={"name": Always, "arm": [0, 1]}, out=None)
+    assert (final(run(policies=policies)) == final(expected)).all()
+
+
+def test_a_folder_that_describes_a_class_by_its_source_carries_on(run, tmp_path):
+    first = run().data
+    manifest = json.loads((tmp_path / "out/experiment.json").read_text())
+    manifest["experiment"]["policy"][0]["name"]["source"] = "0123456789abcdef"
+    manifest["layout"]["padding_percent"] = 25
+    (tmp_path / "out/experiment.json").write_text(json.dumps(manifest))
+    xr.testing.assert_equal(run().data, first)
+
+
+def test_a_named_back_end_takes_only_its_own_parts_and_auto_takes_either(run, computed):
+    def ran(**options):
+        computed.clear()
+        return run(**options).summary().backend[0], len(computed)
+
+    assert ran(trials=2, backend="xla") == ("xla", 1)
+    assert ran(trials=4) == ("kernel, xla", 1)
+    assert ran(trials=4, backend="kernel") == ("kernel", 1)
 
 
 def test_a_second_run_in_the_folder_is_turned_away(run, tmp_path):

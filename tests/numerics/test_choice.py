@@ -54,3 +54,17 @@ def test_one_nan_score_shows_in_the_top_score(place):
     scores = np.arange(50.0)
     scores[place] = np.nan
     assert np.isnan(draws(scores)[1]).all()
+
+
+@pytest.mark.parametrize("count", [1024, 1025, 10_000, 100_000])
+def test_ties_are_uniform_among_many_arms(count):
+    def pick(key):
+        return choose(jnp.zeros(count), None, key)[0]
+
+    picks = jax.jit(lambda keys: jax.lax.map(pick, keys))(KEYS[: min(2 * 10**7 // count, 4000)])
+    assert chisquare(np.bincount(np.asarray(picks) * 10 // count, minlength=10)).pvalue > 1e-3
+
+
+def test_ties_among_few_arms_fall_as_stored_runs_had_them():
+    picks = [draws(np.zeros(count), keys=KEYS[:6])[0].tolist() for count in (3, 50, 1024)]
+    assert picks == [[2, 2, 0, 0, 0, 1], [49, 35, 11, 37, 0, 42], [204, 919, 319, 952, 591, 349]]

@@ -176,3 +176,22 @@ def test_float32_sums_a_long_horizon():
     world = {"arms": [[0.0, 1.0], [0.1, 0.0]], "drift": {"path_length": 0}}
     result = simulate(world, Always, horizon=3_000_000, trials=1, checkpoints=1, dtype="float32")
     assert final(result).item() == pytest.approx(300_000, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("reward", "value"), [("bernoulli", np.nan), ("bernoulli", np.inf), ("poisson", 1e30)]
+)
+def test_a_world_that_is_not_finite_is_reported(reward, value):
+    class Broken(jb.Drift):
+        def path(self, space, key, rounds, previous):
+            return jnp.where(rounds[:, None] < 7, 0.5, jnp.array([[value, 0]], space.dtype))
+
+    world = {"reward": reward, "drift": {"kind": Broken}}
+    with pytest.warns(jb.NumericsWarning, match="world is finite"):
+        result = simulate(world, "uniform", horizon=10, trials=2)
+    assert result.summary().nonfinite.tolist() == [6]
+
+
+def test_a_ridge_below_the_rounding_of_v_leaves_no_nan():
+    world, policy = {"arms": [[0.6, 0.8], [-0.3, -0.4]]}, {"name": "oful", "ridge": [1e-4, 1e-6]}
+    assert np.isfinite(final(simulate(world, policy, horizon=6000, dtype="float32"))).all()

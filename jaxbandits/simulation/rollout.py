@@ -1,6 +1,5 @@
 """One run: a policy against an environment, from the first round to the last."""
 
-import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,11 +14,10 @@ from jaxbandits.environments import sampling
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError, suggest
 from jaxbandits.limits import MAX_HORIZON
-from jaxbandits.numerics.lanes import in_lanes, settled
-from jaxbandits.numerics.linalg import LANE_LIMIT, dot
-from jaxbandits.numerics.pytree import Pytree, cast, put, take, where
+from jaxbandits.numerics.pytree import Pytree, cast, put, take
 from jaxbandits.numerics.settings import Setting, whole
-from jaxbandits.policies.base import Info, Policy
+from jaxbandits.policies.base import Policy
+from jaxbandits.simulation.round import Tally, play_round
 from jaxbandits.theory.problem import Problem
 
 HORIZON = Setting("horizon", whole(1, MAX_HORIZON))
@@ -40,7 +38,7 @@ class Run(Pytree):
     reward: Array
     """The mean reward of a round, or of an accepted row of a log."""
     nonfinite: Array
-    """The number of rounds with a NaN score, a non-finite estimate or reward, or no such arm."""
+    """The number of rounds with a NaN score, a non-finite estimate or world, or no such arm."""
     unconverged: Array
     """The number of rounds in which a solver missed its tolerance."""
     alarms: Array
@@ -91,7 +89,7 @@ def rollout(
         policy = policy.sized(problem, horizon)
     environment, policy = cast((environment, policy), dtype)
     if record:
-        check_record(record, jax.eval_shape(first_round, environment, policy, problem, key)[1])
+        check_record(record, recordable(environment, policy, problem))
     with jax.default_matmul_precision("highest"):
         return play(environment, policy, problem, key, checkpoints, tuple(record))
 
@@ -103,19 +101,22 @@ def check_record(names: Sequence[str], known: Collection[str]) -> None:
         )
 
 
-def first_round(
-    environment: Environment, policy: Policy[Any], problem: Problem, key: Array
-) -> tuple[Any, dict[str, Array]]:
-    """The policy's state after one round, and all that could be recorded of that round."""
-    world, state = environment.init(streams(key)[0], problem.horizon), policy.init(problem, key)
+def recordable(environment: Environment, policy: Policy[Any], problem: Problem) -> dict[str, Any]:
+    """The shape and dtype of all that could be recorded of a round. No value is read."""
+
+    def first_round(environment: Environment, policy: Policy[Any], problem: Problem) -> Any:
+        key = trial_key(0, 0)
+        world, state = environment.init(key, problem.horizon), policy.init(problem, key)
+        world, round_ = _first_round(environment, world)
+        return play_round(environment, policy, world, state, round_, key)[2]
+
+    details: dict[str, Any] = jax.eval_shape(first_round, environment, policy, problem)
+    return details
+
+
+def _first_round(environment: Environment, world: Any) -> tuple[Any, Any]:
     world, rounds = environment.prepare(world, jnp.zeros(1, jnp.int32), jnp.int32(1))
-    after, _, detail = _play_round(environment, policy, world, state, take(rounds, 0), key)
-    if _layout(after) != _layout(state):
-        raise InputError(
-            f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
-            f"but a round turned {_layout(state)} into {_layout(after)}"
-        )
-    return after, detail
+    return world, take(rounds, 0)
 
 
 def pose(environment: Environment, key: Array, horizon: int) -> Problem:
@@ -123,20 +124,11 @@ def pose(environment: Environment, key: Array, horizon: int) -> Problem:
     return environment.problem(streams(key)[0], horizon)
 
 
-class _Tally(Pytree):
-    regret: Array
-    reward: Array
-    rejected: Array
-    nonfinite: Array
-    unconverged: Array
-    alarms: Array
-
-
 class _Progress(Pytree):
     world: Any
     state: Any
-    total: _Tally
-    lost: _Tally
+    total: Tally
+    lost: Tally
     """What rounding has taken from `total` (Kahan), so that float32 can sum any horizon."""
     record: dict[str, Array]
 
@@ -153,33 +145,29 @@ def play(
     horizon, zero = problem.horizon, problem.zeros()
     world_key, init_key, select_key = streams(key)
     size = min(_STRIDE, -(-horizon // checkpoints))
-    nothing = _Tally(zero, zero, *[jnp.int32(0)] * 4)
+    nothing = Tally(zero, zero, *[jnp.int32(0)] * 4)
 
     def play_stride(now: _Progress, first: Array, used: Array) -> _Progress:
         numbers = first + jnp.arange(size, dtype=jnp.int32)
         world, rounds = environment.prepare(now.world, numbers, used)
         keys = sampling.keys_for(select_key, numbers)
 
-        def step(offset: Array, carry: tuple[Any, _Tally, Any]) -> tuple[Any, _Tally, Any]:
+        def step(offset: Array, carry: tuple[Any, Tally, Any]) -> tuple[Any, Tally, Any]:
             state, tally, recorded = carry
             round_, key = take((rounds, keys), offset)
-            state, gained, detail = _play_round(environment, policy, world, state, round_, key)
+            state, gained, detail = play_round(environment, policy, world, state, round_, key)
             detail = {name: detail[name] for name in recorded}
-            return (
-                _small_in_lanes(state, problem.dim),
-                _add(tally, gained),
-                put(recorded, first + offset, detail),
-            )
+            return state, tally + gained, put(recorded, first + offset, detail)
 
-        state, tally, recorded = lax.fori_loop(
-            jnp.int32(0), used, step, (_small_in_lanes(now.state, problem.dim), nothing, now.record)
-        )
-        tally = _add(tally, now.lost)
-        total = _add(now.total, tally)
+        with jax.named_scope("progress"):  # a back end may count this loop's iterations
+            start = now.state, nothing, now.record
+            state, tally, recorded = lax.fori_loop(jnp.int32(0), used, step, start)
+        tally += now.lost
+        total = now.total + tally
         lost = jax.tree.map(lambda new, old, added: added - (new - old), total, now.total, tally)
         return _Progress(world, state, total, lost, recorded)
 
-    def play_until(now: _Progress, span: tuple[Array, Array]) -> tuple[_Progress, _Tally]:
+    def play_until(now: _Progress, span: tuple[Array, Array]) -> tuple[_Progress, Tally]:
         start, stop = span
 
         def stride(number: Array, now: _Progress) -> _Progress:
@@ -190,8 +178,9 @@ def play(
         return now, now.total
 
     world, state = environment.init(world_key, horizon), policy.init(problem, init_key)
-    offered = first_round(environment, policy, problem, key)[1] if record else {}
-    once = {name: offered[name] for name in record if name == "arm_features" and problem.fixed_arms}
+    offered, once = recordable(environment, policy, problem) if record else {}, {}
+    if "arm_features" in record and problem.fixed_arms:
+        once["arm_features"], _ = environment.offer(*_first_round(environment, world))
     blank = {
         name: jnp.zeros((horizon, *one.shape), one.dtype)
         for name, one in offered.items()
@@ -222,73 +211,9 @@ def play(
     )
 
 
-def _play_round(
-    environment: Environment,
-    policy: Policy[Any],
-    world: Any,
-    state: Any,
-    round_: Any,
-    key: Array,
-) -> tuple[Any, _Tally, dict[str, Array]]:
-    arms, available = environment.offer(world, round_)
-    index, after, info = policy.select(state, arms, available, key)
-    index = jnp.asarray(index, jnp.int32)
-    paid = environment.pay(round_, arms, index)
-    after = policy.update(after, index, take(arms, index), paid.reward)
-
-    sound = (index >= 0) & (index < len(arms)) & jnp.isfinite(paid.reward) & is_sound(info)
-    sound = settled(sound)
-    tally = _Tally(
-        regret=jnp.where(sound, paid.regret, jnp.nan),
-        reward=jnp.where(sound, paid.reward, jnp.nan),
-        rejected=jnp.asarray(0 if paid.accepted is None else ~paid.accepted, jnp.int32),
-        nonfinite=jnp.asarray(~sound, jnp.int32),
-        unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
-        alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
-    )
-    told = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
-    detail = {"action": index, "observed_reward": paid.reward, "arm_features": arms}
-    detail |= environment.detail(round_, arms)
-    detail |= {name: jnp.asarray(value) for name, value in told.items() if value is not None}
-    if paid.accepted is None:
-        return after, tally, detail
-    seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
-    detail |= {"accepted": paid.accepted, "observed_reward": seen}
-    tally = tally.replace(alarms=tally.alarms * paid.accepted)  # a rejected row repeats the last
-    return where(paid.accepted, after, state), tally, detail
-
-
-def is_sound(info: Info) -> Array:
-    sound = jnp.asarray(True)
-    if info.score is not None:
-        sound &= info.score > -jnp.inf  # an untried arm may score +inf
-    if info.estimate is not None:
-        sound &= dot(info.estimate, 0 * info.estimate) == 0
-    return sound
-
-
 def streams(key: Array) -> Array:
     """The keys of the environment, of the policy's first state and of its decisions."""
     return jax.random.split(key, 3)
-
-
-def _small_in_lanes(state: Any, dim: int) -> Any:
-    """Its vectors and matrices, but not its long buffers, which are written a row at a time."""
-
-    def store(leaf: Any) -> Any:
-        is_small = dim <= LANE_LIMIT and jnp.shape(leaf) in ((dim,), (dim, dim))
-        return in_lanes(leaf) if is_small and jnp.issubdtype(leaf.dtype, jnp.floating) else leaf
-
-    return jax.tree.map(store, state)
-
-
-def _add(a: _Tally, b: _Tally) -> _Tally:
-    total: _Tally = jax.tree.map(jnp.add, a, b)
-    return total
-
-
-def _layout(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: f"{jnp.result_type(leaf)}{list(jnp.shape(leaf))}", tree)
 
 
 @contextmanager

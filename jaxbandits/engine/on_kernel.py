@@ -1,0 +1,138 @@
+"""The kernel back end: which runs share a vector, and where the kernel is the better choice."""
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, TRIAL, Batch, Shape
+from jaxbandits.engine.memo import Memo
+from jaxbandits.engine.program import Program
+from jaxbandits.kernel import codegen, target
+from jaxbandits.kernel.graph import Graph
+from jaxbandits.kernel.runtime import Kernel, Monitor
+
+_LANE_COST = {
+    (SETTING,): 1.0,
+    (ENVIRONMENT,): 1.4,
+    (ENVIRONMENT, SETTING): 1.4,
+    (TRIAL,): 1.7,
+    (TRIAL, SETTING): 1.7,
+    (ENVIRONMENT, TRIAL): 1.9,
+    (ENVIRONMENT, TRIAL, SETTING): 1.9,
+}
+"""The relative cost of a run when these axes fill the lanes. Settings share the most work."""
+_CACHE_BYTES = 2**15
+"""A vector is made of several registers only while its largest array stays within this."""
+_MOST_BYTES = 2**27
+"""The most that the lanes of one array may take, unless there is only one."""
+_ORDER_PER_RUN = 64
+"""The kernel keeps up with LAPACK while a matrix has at most this many rows for each run."""
+
+_kernels = Memo[Kernel](256)
+
+
+class Lanes(NamedTuple):
+    axes: tuple[int, ...]
+    """The axes whose runs go side by side. The kernel loops over the others."""
+    width: int
+
+
+def obstacle(program: Program) -> str | None:
+    """Say why the kernel cannot run the program, if it cannot."""
+    if target.host() is None:
+        return "the kernel runs only on x86-64 and 64-bit Arm, under Linux or macOS"
+    operation = _unsupported(program.trace.graph)
+    return operation and f"the kernel lacks the operation `{operation}`"
+
+
+@functools.lru_cache(maxsize=1024)
+def is_quicker(program: Program, shape: Shape) -> bool:
+    """It is, unless a few runs factor large matrices: LAPACK vectorises within each of those."""
+    factored = ("cholesky", "lu", "triangular_solve")
+    orders = [op.inputs[0].shape[-1] for op in program.trace.graph.walk() if op.name in factored]
+    return max(orders, default=0) <= _ORDER_PER_RUN * math.prod(shape)
+
+
+def executable(
+    program: Program, batch: Batch[Any], usual: Shape
+) -> Callable[[Batch[Any], Monitor | None], list[NDArray[Any]]]:
+    host = target.host()
+    assert host is not None
+    lanes = arrange(program.trace.graph, usual, host.vector_bytes // (8 if program.x64 else 4))
+    axes = {axis for axis in lanes.axes if usual[axis] > 1}
+    varies = tuple(not axes.isdisjoint(own) for own in batch.axes)
+    kernel = _kernels.get(
+        (program.digest, varies, lanes.width, host),
+        lambda: Kernel(program.trace.graph, varies, lanes.width, host, _cache_folder()),
+    )
+    return functools.partial(_call, kernel, lanes.axes, varies)
+
+
+@functools.lru_cache(maxsize=1024)
+def arrange(graph: Graph, shape: Shape, register: int) -> Lanes:
+    """Choose the cheapest way to fill vectors, given how many numbers a register holds.
+
+    Part of a round's time does not grow with the lanes: shared work, and waiting for results. A
+    vector of several registers spreads that over more runs. No choice here changes any result.
+    """
+    largest = max((v.size * v.dtype.itemsize for op in graph.walk() for v in op.outputs), default=1)
+    counts = [
+        count
+        for count in (1, 2, 4, 8, 16, 32)
+        if count * largest <= (_MOST_BYTES if count <= register else _CACHE_BYTES) or count == 1
+        if count <= 4 * register
+    ]
+    if "LANES" in os.environ:
+        counts = [int(os.environ["LANES"])]
+
+    def cost(lanes: Lanes) -> float:
+        runs = math.prod(shape[axis] for axis in lanes.axes)
+        vectors = math.prod(shape) // runs * math.ceil(runs / lanes.width)
+        return vectors * (register + max(lanes.width, register // 2) * _LANE_COST[lanes.axes])
+
+    return min((Lanes(axes, count) for count in counts for axes in _LANE_COST), key=cost)
+
+
+def _call(
+    kernel: Kernel,
+    lane_axes: tuple[int, ...],
+    varies: tuple[bool, ...],
+    batch: Batch[Any],
+    monitor: Monitor | None,
+) -> list[NDArray[Any]]:
+    """Merge the three axes into the kernel's two, call it, and split them again."""
+    order = [*(axis for axis in AXES if axis not in lane_axes), *lane_axes]
+    shape, split = [batch.shape[axis] for axis in order], len(AXES) - len(lane_axes)
+    outer, inner = shape[:split], shape[split:]
+
+    def merged(leaf: NDArray[Any], varies: bool) -> NDArray[Any]:
+        own = leaf.shape[3:]
+        if leaf.shape[:3] == (1, 1, 1):
+            return leaf[0, ...]
+        leaf = leaf.transpose(*order, *range(3, leaf.ndim))
+        runs = inner if varies else [1] * len(inner)
+        return np.broadcast_to(leaf, (*outer, *runs, *own)).reshape(math.prod(outer), -1, *own)
+
+    arguments = list(map(merged, batch.leaves, varies))
+    outputs = kernel(arguments, math.prod(outer), math.prod(inner), monitor)
+    restored = [order.index(axis) for axis in AXES]
+    return [
+        one.reshape(*shape, *one.shape[2:]).transpose(*restored, *range(3, one.ndim + 1))
+        for one in outputs
+    ]
+
+
+_unsupported = functools.lru_cache(maxsize=1024)(codegen.unsupported)
+
+
+def _cache_folder() -> Path | None:
+    """Machine code is kept beside JAX's own compilations, if those are kept on a local disk."""
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    return Path(folder, "kernels") if folder and "://" not in folder else None

@@ -1,0 +1,61 @@
+"""The XLA back end: a plain `vmap` over each axis. It runs any program, on any device."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import jaxpr_as_fun
+from numpy.typing import NDArray
+
+from jaxbandits.engine import devices, lapack
+from jaxbandits.engine.batch import AXES, Batch, Shape
+from jaxbandits.engine.memo import Memo
+from jaxbandits.engine.program import Program
+
+_compiled = Memo[Any](40)  # each takes up to a thousand of a process's 65,530 memory maps
+
+
+def executable(
+    program: Program, batch: Batch[Any], usual: Shape
+) -> Callable[[Batch[Any], Any], list[NDArray[Any]]]:
+    device = devices.for_this_thread()
+
+    def compile_() -> Any:
+        function = mapped(program, batch.axes, usual)
+        with jax.default_device(device), jax.enable_x64(program.x64):
+            function = lapack.in_small_batches(function) if device.platform == "cpu" else function
+            return jax.jit(function).lower(*arguments(batch, usual)).compile()
+
+    compiled = _compiled.get((program.digest, batch.axes, usual, device), compile_)
+    return functools.partial(_call, compiled, program, usual, device)
+
+
+def mapped(program: Program, axes: tuple[frozenset[int], ...], shape: Shape) -> Callable[..., Any]:
+    """The program as a function of `arguments`. An axis of length 1 is left out."""
+    function = jaxpr_as_fun(program.trace.jaxpr)
+    for axis in reversed(AXES):
+        if shape[axis] > 1:
+            in_axes = [0 if axis in own else None for own in axes]
+            function = jax.vmap(function, tuple(in_axes), axis_size=shape[axis])
+    return function  # type: ignore[no-any-return]
+
+
+def arguments(batch: Batch[Any], shape: Shape) -> list[NDArray[Any]]:
+    """The leaves, padded to `shape` by repeating the last run, and with only their mapped axes."""
+    for axis in AXES:
+        batch = batch.take(axis, [min(i, batch.shape[axis] - 1) for i in range(shape[axis])])
+    return [
+        leaf.squeeze(tuple(axis for axis in AXES if axis not in own or shape[axis] == 1))
+        for leaf, own in zip(batch.leaves, batch.axes, strict=True)
+    ]
+
+
+def _call(
+    compiled: Any, program: Program, usual: Shape, device: Any, batch: Batch[Any], monitor: Any
+) -> list[NDArray[Any]]:
+    with jax.enable_x64(program.x64), lapack.single_threaded():
+        outputs = jax.device_get(compiled(*jax.device_put(arguments(batch, usual), device)))
+    unmapped = [axis for axis in AXES if usual[axis] == 1]
+    return [np.expand_dims(one, unmapped)[*map(slice, batch.shape)] for one in outputs]

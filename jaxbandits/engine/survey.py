@@ -1,0 +1,125 @@
+"""What is known of each run before it is played: its constants, its settings and its guarantees.
+
+All of it comes from one small program, in float64 whatever type the runs themselves will use.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+
+from jaxbandits.engine import backends, on_kernel
+from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, Batch, Shape
+from jaxbandits.engine.program import Program
+from jaxbandits.environments.base import Environment
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.links import Identity
+from jaxbandits.policies.base import Policy
+from jaxbandits.simulation.rollout import HORIZON, pose, trial_key
+from jaxbandits.theory import bounds, rates
+from jaxbandits.theory.problem import Problem
+
+_CONSTANTS = ("noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
+
+
+class Facts(NamedTuple):
+    """In a survey's result, each array broadcasts to (environment, trial, setting)."""
+
+    problem: Problem
+    settings: dict[str, Any]
+    """The constants, settings and guarantees in force, by column of the results."""
+    memory: Any
+    reach: Any
+    buffer_spans: list[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """The program that finds the facts of some environments × policies, or of any part of them."""
+
+    program: Program
+    usual: Shape
+
+    @classmethod
+    def of(
+        cls,
+        environments: Batch[Environment],
+        policies: Batch[Policy[Any]],
+        horizon: int,
+        trials: int,
+    ) -> Self:
+        inputs = _arguments(environments, policies, 0, [0]).first
+        usual = environments.shape[ENVIRONMENT], trials, policies.shape[SETTING]
+        return cls(Program.of(_facts, inputs, x64=True, horizon=horizon), usual)
+
+    def __call__(
+        self,
+        environments: Batch[Environment],
+        policies: Batch[Policy[Any]],
+        seed: int,
+        trials: Iterable[int],
+    ) -> tuple[Facts, Batch[Problem]]:
+        """Return the facts, and the problems again as a batch to play."""
+        batch = _arguments(environments, policies, seed, trials)
+        if on_kernel.obstacle(self.program):
+            outcome = backends.run("xla", self.program, batch, batch.shape)
+        else:
+            outcome = backends.run("kernel", self.program, batch, self.usual)
+        leaves, definition = jax.tree.flatten(outcome.tree)
+        axes = batch.axes_of_outputs(self.program)
+        leaves = [leaf[_only_along(own)] for leaf, own in zip(leaves, axes, strict=True)]
+        facts: Facts = jax.tree.unflatten(definition, leaves)
+        count = len(jax.tree.leaves(facts.problem))
+        return facts, Batch(leaves[:count], facts.problem, axes[:count], batch.shape)
+
+
+@functools.cache
+def _only_along(axes: frozenset[int]) -> tuple[slice, ...]:
+    return tuple(slice(None if axis in axes else 1) for axis in AXES)
+
+
+def _arguments(
+    environments: Batch[Environment], policies: Batch[Policy[Any]], seed: int, trials: Iterable[int]
+) -> Batch[Any]:
+    return Batch.join(environments, policies, Batch.of_trials(seed, trials))
+
+
+def _facts(environment: Environment, policy: Policy[Any], trial: Any, *, horizon: int) -> Facts:
+    problem = pose(environment, trial_key(*trial), horizon)
+    settings = {name: getattr(problem, name) for name in _CONSTANTS} | policy.derived(problem)
+    if environment.is_simulated:
+        settings |= {"path_length": problem.path_length, "changes": problem.changes}
+        settings["trivial_bound"] = bounds.trivial(problem)
+        if isinstance(problem.link, Identity):
+            settings["minimax_rate"] = rates.MINIMAX.at(problem)
+        settings |= policy.guarantees(problem, problem)
+    else:
+        settings |= {} if problem.ridge is None else {"data_ridge": problem.ridge}
+        settings.pop("theorem_gamma", None)
+    hooks = policy.memory(problem), policy.reach(problem), policy.buffer_spans(problem)
+    return Facts(problem, settings, *hooks)
+
+
+def regret_bound(
+    environment: Environment, policy: Policy[Any], *, horizon: int, seed: int = 0, trial: int = 0
+) -> dict[str, float]:
+    """The theorem's bound on the final regret: its `total`, its `bias` and `variance` terms, and
+    the `trivial` bound beside it. `seed` and `trial` matter only if the path length is random."""
+    environment.check(horizon := HORIZON.parse(horizon))
+    pair = Batch.stack([environment], ENVIRONMENT), Batch.stack([policy], SETTING)
+    settings = Survey.of(*pair, horizon, trials=1)(*pair, seed, [trial])[0].settings
+    if np.isnan(settings.get("bound", np.nan)).any():
+        raise InputError(
+            "no theorem covers this policy here. They cover the paper's four weighted algorithms "
+            "at exploration = 1 and γ < 1, with the environment's own link and constants"
+        )
+    names = {
+        "total": "bound",
+        "bias": "bound_bias",
+        "variance": "bound_variance",
+        "trivial": "trivial_bound",
+    }
+    return {key: float(settings[name].item()) for key, name in names.items()}

@@ -1,0 +1,97 @@
+"""From a graph to an LLVM module, whose function `@run` computes one vector of runs.
+
+`@run(pointers, heap, control)` finds its inputs and then its outputs through `pointers`. It adds
+its progress to `control[STEPS]`, and returns early once `control[STOP]` is not zero. It is the same
+for every target, and a target adds the entry point that calls it.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from jaxbandits.kernel import control, indexing, linalg, maps, reductions  # noqa: F401 (the rules)
+from jaxbandits.kernel.arrays import Array, Buffer
+from jaxbandits.kernel.elementwise import ELEMENTWISE
+from jaxbandits.kernel.emitter import RULES, Emitter
+from jaxbandits.kernel.graph import CONTROL, Graph, Op
+from jaxbandits.kernel.ir import TYPES, Code, Value
+from jaxbandits.kernel.lanes import varying_variables
+
+STOP, STEPS = range(2)
+
+MAX_ELEMENTS = 2**31 - 1
+"""In one array, over all of its lanes, since positions have 32 bits."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Module:
+    text: str
+    heap_bytes: int
+
+
+def unsupported(graph: Graph) -> str | None:
+    """Name the first operation that the kernel cannot compile, if there is one."""
+    for op in graph.walk():
+        if op.name not in RULES or _is_resizing_bitcast(op):
+            return op.name
+        if op.name not in CONTROL and any(inner.name not in ELEMENTWISE for inner in _nested(op)):
+            return f"{op.name} by a function that is not elementwise"
+        for variable in op.inputs + op.outputs:
+            if variable.dtype not in TYPES:
+                return f"{op.name} of {variable.dtype}"
+            if variable.size > MAX_ELEMENTS:
+                return f"{op.name} of {variable.size:,} elements"
+    foreign = [one.dtype for one in graph.inputs + graph.outputs if one.dtype not in TYPES]
+    return f"an array of {foreign[0]}" if foreign else None
+
+
+def _nested(op: Op) -> Iterator[Op]:
+    return (inner for graph in op.graphs.values() for inner in graph.walk())
+
+
+def _is_resizing_bitcast(op: Op) -> bool:
+    return op.name == "bitcast_convert_type" and op.inputs[0].shape != op.outputs[0].shape
+
+
+def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
+    """Write the module. `varies` marks the inputs with a value for each lane, as outputs have."""
+    code = Code(lanes)
+    inputs = [one for one, differs in zip(graph.inputs, varies, strict=True) if differs]
+    varying = varying_variables(graph, inputs if lanes > 1 else [])
+    sizes = [one.size for one in (*varying, *graph.outputs)]
+    if max(sizes, default=0) * lanes > MAX_ELEMENTS:
+        raise ValueError(f"an array of {max(sizes):,} elements is too large for {lanes} lanes")
+
+    def word(number: int) -> tuple[str, Value]:
+        address = code.fresh()
+        code.write(f"{address} = getelementptr i64, ptr %control, i32 {number}")
+        return address, code.execute(f"load volatile i64, ptr {address}", np.dtype("i8"), False)
+
+    def count_step() -> None:
+        address, steps = word(STEPS)
+        code.write(f"store volatile {steps + 1}, ptr {address}")
+
+    def stop_if_asked() -> None:
+        with code.when(word(STOP)[1].differs(0)):
+            code.write(f"ret void\n{code.fresh('unreachable')}:")
+
+    def pointer(number: int) -> str:
+        slot, name = code.fresh(), code.fresh("%p")
+        code.write(f"{slot} = getelementptr ptr, ptr %pointers, i32 {number}")
+        code.write(f"{name} = load ptr, ptr {slot}")
+        return name
+
+    code.on_iteration = stop_if_asked
+    arguments = [
+        Array.stored(code, one.shape, Buffer(code, pointer(number), one.dtype, one in varying))
+        for number, one in enumerate(graph.inputs)
+    ]
+    emitter = Emitter(code, varying, count_step)
+    for number, result in enumerate(emitter.run(graph, arguments)):
+        dtype = graph.outputs[number].dtype
+        result.copy_to(Buffer(code, pointer(len(arguments) + number), dtype, lanes > 1))
+    code.write("ret void")
+    header = "internal void @run(ptr noalias %pointers, ptr noalias %heap, ptr %control)"
+    function = code.function(f"{header} noinline nounwind")
+    return Module("\n".join([*code.definitions.values(), function]), emitter.heap_bytes)

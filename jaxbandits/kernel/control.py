@@ -1,0 +1,124 @@
+"""Rules for loops and branches.
+
+Where the lanes disagree on a test, the code runs for as long as any lane needs it, and each lane
+keeps only the results that it asked for. A branch that no lane takes costs nothing.
+"""
+
+from collections.abc import Sequence
+
+from jaxbandits.kernel.arrays import Array, Buffer, flat, is_small
+from jaxbandits.kernel.emitter import Emitter, rule
+from jaxbandits.kernel.graph import Op, Var
+from jaxbandits.kernel.indexing import row
+from jaxbandits.kernel.ir import Value
+
+
+class _Carry:
+    """The buffers that hold a loop's variables from one iteration to the next."""
+
+    def __init__(
+        self, emitter: Emitter, variables: Sequence[Var], operands: Sequence[Array], first: int
+    ) -> None:
+        """Start the variables at `operands[first:]`, in those operands' own buffers if possible."""
+        self._emitter, self._variables = emitter, variables
+        self.buffers = [
+            emitter.writable(operands[place], variable, [*operands[:place], *operands[place + 1 :]])
+            for place, variable in enumerate(variables, first)
+        ]
+
+    def read(self) -> list[Array]:
+        return _arrays(self._emitter, self._variables, self.buffers)
+
+    def write(self, before: Sequence[Array], after: Sequence[Array], mask: Value | None) -> None:
+        """Store an iteration's results, computing first any that reads what is overwritten."""
+        changes = {
+            buffer: (new, variable)
+            for buffer, variable, old, new in zip(
+                self.buffers, self._variables, before, after, strict=True
+            )
+            if new is not old and new.storage is not buffer
+        }
+        results = {}
+        for buffer, (new, variable) in changes.items():
+            clashes = buffer in new.shuffles or not (new.reads - {buffer}).isdisjoint(changes)
+            results[buffer] = self._emitter.stored(new, variable) if clashes else new
+        for buffer, new in results.items():
+            new.copy_to(buffer, mask)
+
+
+def _arrays(emitter: Emitter, variables: Sequence[Var], buffers: Sequence[Buffer]) -> list[Array]:
+    """What the buffers hold now."""
+    arrays = []
+    for variable, buffer in zip(variables, buffers, strict=True):
+        array = Array.stored(emitter.code, variable.shape, buffer)
+        arrays.append(emitter.stored(array, variable) if is_small(variable.shape) else array)
+    return arrays
+
+
+def _active(emitter: Emitter, condition: Value) -> Value:
+    """Leave out the lanes that an enclosing loop or branch has switched off."""
+    return condition & emitter.mask if condition.varying and emitter.mask else condition
+
+
+@rule("scan")
+def _scan(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
+    code, body, length = emitter.code, op.graphs["jaxpr"], int(op.params["length"])
+    first, count = op.params["num_consts"], op.params["num_carry"]
+    carry = _Carry(emitter, body.inputs[first : first + count], operands, first)
+    stacks = [emitter.buffer(output) for output in op.outputs[count:]]
+    for counter in code.loop(0, length):
+        step = length - 1 - counter if op.params["reverse"] else counter
+        with emitter.frame(lent=carry.buffers):
+            before, rows = carry.read(), [row(x, step) for x in operands[first + count :]]
+            results = emitter.run(body, [*operands[:first], *before, *rows])
+            for stack, result in zip(stacks, results[count:], strict=True):
+                for index in code.indices(result.shape):
+                    stack.store(result.at(*index), flat((step, *index), (length, *result.shape)))
+            carry.write(before, results[:count], None)
+        if op.params["counted"]:
+            emitter.count_step()
+        code.on_iteration()
+    return carry.read() + _arrays(emitter, op.outputs[count:], stacks)
+
+
+@rule("while")
+def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
+    code, test, body = emitter.code, op.graphs["cond_jaxpr"], op.graphs["body_jaxpr"]
+    split = op.params["cond_nconsts"]
+    first = split + op.params["body_nconsts"]
+    carry = _Carry(emitter, body.inputs[first - split :], operands, first)
+    mask: Value | None = None
+
+    def goes_on() -> Value:
+        nonlocal mask
+        with emitter.frame():
+            wanted = _active(emitter, emitter.run(test, [*operands[:split], *carry.read()])[0].at())
+        mask = wanted if wanted.varying else None
+        return wanted.any()
+
+    with code.repeat(goes_on):
+        # A lane that has stopped must keep its values, so a masked body may not update in place.
+        with emitter.frame(lent=[] if mask else carry.buffers, mask=mask):
+            before = carry.read()
+            carry.write(before, emitter.run(body, [*operands[split:first], *before]), mask)
+        if op.params["counted"]:
+            emitter.count_step()
+        code.on_iteration()
+    return carry.read()
+
+
+@rule("cond")
+def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Array]:
+    buffers = [
+        emitter.copy(emitter.zeros(output), output)
+        if is_small(output.shape)  # LLVM may do anything with a register that was never set
+        else emitter.buffer(output)
+        for output in op.outputs
+    ]
+    for number, branch in enumerate(op.graphs.values()):
+        taken = _active(emitter, which.at().equals(number))
+        mask = taken if taken.varying else None
+        with emitter.code.when(taken.any()), emitter.frame(mask=mask):
+            for buffer, result in zip(buffers, emitter.run(branch, operands), strict=True):
+                result.copy_to(buffer, mask)
+    return _arrays(emitter, op.outputs, buffers)

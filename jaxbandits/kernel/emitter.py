@@ -1,0 +1,175 @@
+"""Walking a graph: applying each operation's rule, and managing the memory of its arrays."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias, TypeVar
+
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_small
+from jaxbandits.kernel.fusion import worth_storing
+from jaxbandits.kernel.graph import Graph, Var
+from jaxbandits.kernel.ir import Code, Value
+
+Rule: TypeAlias = Callable[..., Array | Sequence[Array]]
+"""Takes the emitter, the operation and its operands as arrays, and returns its results."""
+R = TypeVar("R", bound=Rule)
+
+RULES: dict[str, Rule] = {}
+
+ALIGNMENT = 64
+_STACK_BYTES = 2**17
+"""Small buffers lie on the stack, where LLVM can move them to registers, up to this total."""
+_DEEPEST = 40
+"""A longer chain of fused operations is cut, since writing its code recurses along it."""
+
+
+def rule(*names: str) -> Callable[[R], R]:
+    """Register the rule for the operations with these names."""
+
+    def register(function: R) -> R:
+        RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+@dataclasses.dataclass
+class _Frame:
+    """The state of one graph's evaluation."""
+
+    lent: frozenset[Buffer] = frozenset()
+    """Buffers of an enclosing loop that this graph may overwrite."""
+    owned: dict[Buffer, tuple[int, int]] = dataclasses.field(default_factory=dict)
+    """Its own buffers on the heap, each with its size and offset in bytes."""
+    live: dict[Var, Array] = dataclasses.field(default_factory=dict)
+    """The variables that later operations will read."""
+
+
+class Emitter:
+    """Writes the code of graphs into a function that has the heap as its argument `%heap`."""
+
+    def __init__(self, code: Code, varying: set[Var], count_step: Callable[[], None]) -> None:
+        self.code, self.varying, self.count_step = code, varying, count_step
+        self.mask: Value | None = None
+        """The lanes whose results will be kept, in a loop or branch that not all of them take."""
+        self.heap_bytes = self._stack_bytes = 0
+        self._unused: dict[int, list[int]] = defaultdict(list)
+        self._frame = _Frame()
+
+    @contextmanager
+    def frame(self, lent: Iterable[Buffer] = (), mask: Value | None = None) -> Iterator[None]:
+        """A scope in which to `run` a nested graph and use its results."""
+        outer = self._frame, self.mask
+        self._frame, self.mask = _Frame(frozenset(lent)), self.mask if mask is None else mask
+        yield
+        self._frame.live.clear()
+        self._release_unread()
+        self._frame, self.mask = outer
+
+    def run(self, graph: Graph, arguments: Sequence[Array]) -> list[Array]:
+        """Write the code of a graph, within a `frame` of its own."""
+        live, stored = self._frame.live, worth_storing(graph)
+        uses = Counter(graph.outputs + [variable for op in graph.ops for variable in op.inputs])
+
+        def define(variables: Sequence[Var], arrays: Sequence[Array]) -> None:
+            for variable, array in zip(variables, arrays, strict=True):
+                is_reread = variable in stored and not array.is_free
+                is_stored = is_reread or is_small(array.shape) or array.depth > _DEEPEST
+                if uses[variable]:
+                    live[variable] = self.stored(array, variable) if is_stored else array
+
+        def consume(variable: Var) -> Array:
+            if variable.constant is not None:
+                return self._constant(variable)
+            uses[variable] -= 1
+            return live[variable] if uses[variable] else live.pop(variable)
+
+        define(graph.inputs, arguments)
+        for op in graph.ops:
+            operands = [consume(variable) for variable in op.inputs]
+            if any(output.size for output in op.outputs):
+                results = RULES[op.name](self, op, *operands)
+            else:
+                results = [self.zeros(output) for output in op.outputs]
+            define(op.outputs, [results] if isinstance(results, Array) else results)
+            self._release_unread()
+        return [consume(variable) for variable in graph.outputs]
+
+    def apply(self, graph: Graph, values: Sequence[Value]) -> list[Value]:
+        """Evaluate a graph of scalars."""
+        with self.frame():
+            return [one.at() for one in self.run(graph, [Array.filled((), x) for x in values])]
+
+    def zeros(self, variable: Var) -> Array:
+        return Array.filled(variable.shape, self.code.constant(0, variable.dtype))
+
+    def buffer(self, variable: Var) -> Buffer:
+        """New memory for the elements of `variable`."""
+        varying = variable in self.varying
+        nbytes = variable.size * variable.dtype.itemsize * (self.code.lanes if varying else 1)
+        nbytes += -nbytes % ALIGNMENT
+        if is_small(variable.shape) and self._stack_bytes + nbytes <= _STACK_BYTES:
+            self._stack_bytes += nbytes
+            return Buffer.on_stack(self.code, variable.size, variable.dtype, varying)
+        if not self._unused[nbytes]:
+            self._unused[nbytes].append(self.heap_bytes)
+            self.heap_bytes += nbytes
+        offset, pointer = self._unused[nbytes].pop(), self.code.fresh("%h")
+        self.code.write(f"{pointer} = getelementptr inbounds i8, ptr %heap, i64 {offset}")
+        buffer = Buffer(self.code, pointer, variable.dtype, varying)
+        self._frame.owned[buffer] = nbytes, offset
+        return buffer
+
+    def copy(self, array: Array, variable: Var) -> Buffer:
+        buffer = self.buffer(variable)
+        array.copy_to(buffer)
+        return buffer
+
+    def stored(self, array: Array, variable: Var) -> Array:
+        """The same values, computed now. `variable` has their shape and type."""
+        if not array.size:
+            return self.zeros(variable)
+        if is_small(array.shape):
+            return array if isinstance(array.storage, Registers) else array.in_registers()
+        return Array.stored(self.code, array.shape, self.copy(array, variable))
+
+    def writable(self, array: Array, variable: Var, others: Iterable[Array]) -> Buffer:
+        """A buffer for `variable` that starts as `array`, and that the caller may overwrite.
+
+        It is the array's own buffer if nothing else needs that, neither a later operation nor the
+        `others` that the caller has yet to read. An update in a loop then costs no copy.
+        """
+        buffer, frame = array.storage, self._frame
+        if (
+            not isinstance(buffer, Buffer)
+            or not (buffer in frame.owned or buffer in frame.lent)
+            or buffer.varying != (variable in self.varying)
+            or any(buffer in other.reads for other in others)
+        ):
+            return self.copy(array, variable)
+        readers = {name: one for name, one in frame.live.items() if buffer in one.reads}
+        if sum(reader.size for reader in readers.values()) >= array.size:
+            return self.copy(array, variable)
+        frame.live.update({name: self.stored(one, name) for name, one in readers.items()})
+        return buffer
+
+    def _release_unread(self) -> None:
+        frame = self._frame
+        if frame.owned:
+            read = frozenset[Buffer]().union(*(array.reads for array in frame.live.values()))
+            for buffer in [buffer for buffer in frame.owned if buffer not in read]:
+                nbytes, offset = frame.owned.pop(buffer)
+                self._unused[nbytes].append(offset)
+
+    def _constant(self, variable: Var) -> Array:
+        code, values = self.code, variable.constant
+        assert values is not None
+        raw = values.tobytes()
+        if not raw:
+            return self.zeros(variable)
+        if raw == raw[: values.itemsize] * values.size:
+            return Array.filled(values.shape, code.constant(values.flat[0], values.dtype))
+        name, text = code.fresh("@constant"), "\\" + raw.hex("\\")
+        code.definitions[name] = f'{name} = private constant [{len(raw)} x i8] c"{text}", align 8'
+        return Array.stored(code, values.shape, Buffer(code, name, values.dtype, False))

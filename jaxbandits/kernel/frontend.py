@@ -1,0 +1,166 @@
+"""From a jaxpr to a `Graph`. This is the only module that knows how a JAX version spells one.
+
+Any jaxpr can be converted, whether or not the kernel has a rule for each of its operations.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from jaxbandits.kernel.graph import DType, Graph, Op, Var, with_fused_products, without_dead_code
+from jaxbandits.kernel.rewrites import REWRITES, mapped_while
+
+PROGRESS = "progress"
+"""The iterations of a loop that is traced within `jax.named_scope(PROGRESS)` are counted."""
+
+_CALLS = {
+    **dict.fromkeys(("jit", "remat2", "checkpoint"), "jaxpr"),
+    **dict.fromkeys(("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
+    "custom_vmap_call": "call",
+}
+"""The primitives that only call a jaxpr, each with the parameter that holds it."""
+_IDENTITIES = {"copy", "name", "optimization_barrier", "random_clone", "stop_gradient"}
+_IGNORED = {
+    *("sharding", "out_sharding", "weak_type", "precision", "accuracy", "unroll", "computation"),
+    *("indices_are_sorted", "unique_indices", "update_consts", "branches_platforms", "impl"),
+}
+"""Parameters that do not change what an operation means."""
+
+
+def convert(jaxpr: Any) -> Graph:
+    """Inline the calls of a jaxpr, merge repeated operations, and drop unused ones."""
+    inputs = [_variable(variable.aval) for variable in _open(jaxpr)[0].invars]
+    converter = _Converter()
+    outputs = converter.inline(jaxpr, inputs)
+    return with_fused_products(without_dead_code(Graph(inputs, converter.ops, outputs)))
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self.ops: list[Op] = []
+        self._known: dict[Any, list[Var]] = {}
+        self._scalars: dict[tuple[DType, bytes], Var] = {}
+
+    def inline(self, closed: Any, arguments: Sequence[Var]) -> list[Var]:
+        jaxpr, constants = _open(closed)
+        variables = dict(zip(jaxpr.invars, arguments, strict=True))
+        for variable, value in zip(jaxpr.constvars, constants, strict=True):
+            variables[variable] = self._constant(value, variable.aval)
+
+        def read(atom: Any) -> Var:
+            if isinstance(atom, core.Literal):
+                return self._constant(atom.val, atom.aval)
+            return variables[atom]
+
+        for equation in jaxpr.eqns:
+            outputs = self._equation(equation, [read(atom) for atom in equation.invars])
+            variables.update(zip(equation.outvars, outputs, strict=True))
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def _equation(self, equation: Any, inputs: list[Var]) -> list[Var]:
+        name, params = equation.primitive.name, equation.params
+        if name in _IDENTITIES:
+            return inputs
+        if name in _CALLS:
+            return self.inline(params[_CALLS[name]], inputs)
+        if name == "convert_element_type" and inputs[0].dtype == params["new_dtype"]:
+            return inputs
+        if name == "custom_linear_solve":
+            lengths = params["const_lengths"]
+            start = lengths.matvec + lengths.vecmat
+            arguments = inputs[start : start + lengths.solve] + inputs[sum(lengths) :]
+            return self.inline(params["jaxprs"].solve, arguments)
+        if name == "platform_index":
+            choices = [names is None or "cpu" in names for names in params["platforms"]]
+            return [self._constant(choices.index(True), equation.outvars[0].aval)]
+        if name == "cond" and inputs[0].constant is not None:
+            return self.inline(params["branches"][int(inputs[0].constant)], inputs[1:])
+        if rewrite := _rewrite_of(equation):
+            return self.inline(jax.make_jaxpr(rewrite)(*(v.aval for v in equation.invars)), inputs)
+        return self._add(equation, inputs)
+
+    def _add(self, equation: Any, inputs: list[Var]) -> list[Var]:
+        name, (params, graphs) = equation.primitive.name, _parameters(equation)
+        if name.startswith("random_") and _has_foreign_keys(equation):
+            params["generator"] = [str(v.aval.dtype) for v in equation.invars + equation.outvars]
+            name += " with another generator than the default"
+        outputs = [_variable(variable.aval) for variable in equation.outvars]
+        if not graphs and not equation.effects:
+            signature = name, *inputs, repr(params)
+            if signature in self._known:
+                return self._known[signature]
+            self._known[signature] = outputs
+        self.ops.append(Op(name, inputs, outputs, params, graphs, bool(equation.effects)))
+        return outputs
+
+    def _constant(self, value: Any, aval: Any) -> Var:
+        variable = _variable(aval)
+        if _is_key(aval):
+            words = np.asarray(jax.random.key_data(value), np.uint64)
+            value = words[..., 0] << np.uint64(32) | np.bitwise_xor.reduce(words[..., 1:], axis=-1)
+        array = np.asarray(value, variable.dtype)
+        variable = Var(variable.shape, variable.dtype, array)
+        if array.shape:
+            return variable
+        return self._scalars.setdefault((array.dtype, array.tobytes()), variable)
+
+
+def _rewrite_of(equation: Any) -> Callable[..., Any] | None:
+    name, params = equation.primitive.name, _meaningful(equation.params)
+    if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
+        test, body = (core.jaxpr_as_fun(params[key]) for key in ("cond_jaxpr", "body_jaxpr"))
+        counts = params["cond_nconsts"], params["body_nconsts"]
+        return functools.partial(mapped_while, test, body, *counts)
+    if name in REWRITES and not _has_foreign_keys(equation):
+        return functools.partial(REWRITES[name], **params)
+    return None
+
+
+def _parameters(equation: Any) -> tuple[dict[str, Any], dict[str, Graph]]:
+    """Split an equation's parameters into plain values and nested graphs."""
+    name, given = equation.primitive.name, _meaningful(equation.params)
+    if name == "cond":
+        return {}, {str(number): convert(one) for number, one in enumerate(given["branches"])}
+    graphs = {key: convert(value) for key, value in given.items() if _is_jaxpr(value)}
+    params = {key: value for key, value in given.items() if key not in graphs}
+    if "ft_in" in params:  # since jax 0.11
+        constants, carry, _ = params.pop("ft_in").unpack()
+        params |= {"num_consts": len(constants), "num_carry": len(carry)}
+        del params["ft_out"]
+    if name in ("scan", "while"):
+        params["counted"] = PROGRESS in str(equation.source_info.name_stack).split("/")
+    return params, graphs
+
+
+def _meaningful(params: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in params.items() if key not in _IGNORED}
+
+
+def _variable(aval: Any) -> Var:
+    if not hasattr(aval, "dtype"):  # a token, which orders side effects
+        return Var((), np.dtype(object))
+    return Var(tuple(aval.shape), np.dtype(np.uint64 if _is_key(aval) else aval.dtype))
+
+
+def _is_key(aval: Any) -> bool:
+    return bool(jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key))
+
+
+def _has_foreign_keys(equation: Any) -> bool:
+    """Whether it has keys that are not of JAX's default generator, partitionable Threefry."""
+    keys = [v.aval for v in equation.invars + equation.outvars if _is_key(v.aval)]
+    is_default = jax.config.values["jax_threefry_partitionable"]
+    return any(not is_default or str(key.dtype) != "key<fry>" for key in keys)
+
+
+def _is_jaxpr(value: Any) -> bool:
+    return isinstance(value, core.Jaxpr | core.ClosedJaxpr)
+
+
+def _open(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
+    """A jaxpr and its constants. Since jax 0.11, open and closed jaxprs are one class."""
+    return (jaxpr.jaxpr, jaxpr.consts) if isinstance(jaxpr, core.ClosedJaxpr) else (jaxpr, ())

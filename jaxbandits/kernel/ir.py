@@ -1,0 +1,299 @@
+"""Writing LLVM's intermediate representation as text, with Python's operators and loops.
+
+A `Value` is a number in a register. If it varies, the register is a vector with one number for
+each lane. Floating-point arithmetic is never reordered or contracted, so a run's result does not
+depend on how many lanes there are.
+"""
+
+import itertools
+import struct
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from jaxbandits.kernel.graph import DType, Shape
+
+UNROLL = 4
+"""A loop of at most this many iterations is spelt out."""
+
+BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
+TYPES = {BOOL: "i1", np.dtype(np.float32): "float", np.dtype(np.float64): "double"} | {
+    np.dtype(f"{kind}{size}"): f"i{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)
+}
+
+Operand: TypeAlias = "Value | float"
+Position: TypeAlias = "Value | int"
+Index: TypeAlias = tuple[Position, ...]
+
+
+def _instruction(
+    integer: str, floating: str = "", unsigned: str = ""
+) -> Callable[["Value", Operand], "Value"]:
+    """Make the method for a binary operator, from LLVM's instruction for each kind of number."""
+
+    def method(self: "Value", other: Operand) -> "Value":
+        name = {"f": floating, "i": integer}.get(self.dtype.kind, unsigned or integer)
+        if isinstance(other, int) and (name, other) in (("add", 0), ("mul", 1)):
+            return self
+        a, b = self.code.alike(self, other)
+        dtype = BOOL if "cmp" in name else a.dtype
+        return self.code.compute(f"{name} {a}, {b.name}", dtype, a.varying)
+
+    return method
+
+
+class Value:
+    """Its operators are LLVM's, so a division by zero or an overlong shift must be ruled out."""
+
+    __slots__ = ("code", "dtype", "name", "varying")
+
+    def __init__(self, code: "Code", name: str, dtype: DType, varying: bool) -> None:
+        self.code, self.name, self.dtype, self.varying = code, name, dtype, varying
+
+    __add__ = _instruction("add", "fadd")
+    __sub__ = _instruction("sub", "fsub")
+    __mul__ = _instruction("mul", "fmul")
+    __truediv__ = _instruction("sdiv", "fdiv", "udiv")
+    __mod__ = _instruction("srem", "frem", "urem")
+    __and__ = _instruction("and")
+    __or__ = _instruction("or")
+    __xor__ = _instruction("xor")
+    __lshift__ = _instruction("shl")
+    __rshift__ = _instruction("ashr", unsigned="lshr")
+    __lt__ = _instruction("icmp slt", "fcmp olt", "icmp ult")
+    __le__ = _instruction("icmp sle", "fcmp ole", "icmp ule")
+    __gt__ = _instruction("icmp sgt", "fcmp ogt", "icmp ugt")
+    __ge__ = _instruction("icmp sge", "fcmp oge", "icmp uge")
+    equals = _instruction("icmp eq", "fcmp oeq")
+    differs = _instruction("icmp ne", "fcmp une")
+
+    def __radd__(self, other: float) -> "Value":
+        return self + other
+
+    def __rmul__(self, other: float) -> "Value":
+        return self * other
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> "Value":
+        return self.like(other) / self
+
+    def __neg__(self) -> "Value":
+        if self.dtype.kind == "f":
+            return self.code.compute(f"fneg {self}", self.dtype, self.varying)
+        return 0 - self
+
+    def __invert__(self) -> "Value":
+        return self ^ -1
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    @property
+    def type(self) -> str:
+        return self.code.type(self.dtype, self.varying)
+
+    def like(self, number: float) -> "Value":
+        """A constant of the same dtype."""
+        return self.code.constant(number, self.dtype)
+
+    def cast(self, instruction: str, dtype: DTypeLike) -> "Value":
+        dtype = np.dtype(dtype)
+        if TYPES[dtype] == TYPES[self.dtype]:
+            return Value(self.code, self.name, dtype, self.varying)
+        target = self.code.type(dtype, self.varying)
+        return self.code.compute(f"{instruction} {self} to {target}", dtype, self.varying)
+
+    def resized(self, dtype: DTypeLike) -> "Value":
+        """An integer or a boolean as another integer, wrapping around if it does not fit."""
+        if self.dtype != BOOL and np.dtype(dtype).itemsize < self.dtype.itemsize:
+            return self.cast("trunc", dtype)
+        return self.cast("sext" if self.dtype.kind == "i" else "zext", dtype)
+
+    def where(self, yes: Operand, no: Operand) -> "Value":
+        """Select by this boolean. At least one of the two must be a `Value`."""
+        yes, no = self.code.alike(yes, no, varying=self.varying)
+        return self.code.compute(f"select {self}, {yes}, {no}", yes.dtype, yes.varying)
+
+    def any(self) -> "Value":
+        """Whether this boolean holds in some lane."""
+        if not self.varying:
+            return self
+        bits = f"i{self.code.lanes}"
+        packed = self.code.compute(f"bitcast {self} to {bits}", INDEX, False)
+        return self.code.compute(f"icmp ne {bits} {packed.name}, 0", BOOL, False)
+
+
+class Code:
+    """The body of one LLVM function."""
+
+    def __init__(self, lanes: int, definitions: dict[str, str] | None = None) -> None:
+        self.lanes = lanes
+        self.definitions = {} if definitions is None else definitions
+        """The module's other functions and its constants, by name."""
+        self.on_iteration: Callable[[], None] = lambda: None
+        """Writes what ends an iteration of a loop that has loops inside it."""
+        self._allocations: list[str] = []
+        self._lines: list[str | list[str]] = []
+        self._numbers = itertools.count()
+        self._loops = 0
+        self._known: dict[Hashable, Value] = {}
+        """What has been computed on every path to this point."""
+
+    def function(self, header: str) -> str:
+        lines = (line if isinstance(line, str) else "\n".join(line) for line in self._lines)
+        return "\n".join([f"define {header} {{", *self._allocations, *lines, "}"])
+
+    def fresh(self, prefix: str = "%v") -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    def write(self, line: str | list[str]) -> None:
+        """Add a line, or a list to which lines may be added later."""
+        self._lines.append(line)
+
+    @contextmanager
+    def writing_to(self, lines: list[str]) -> Iterator[None]:
+        """Go back to a list that was written earlier."""
+        now, self._lines, self._known = (self._lines, self._known), lines, {}  # type: ignore[assignment]
+        yield
+        self._lines, self._known = now
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if key not in self._known:
+            self._known[key] = make()
+        return self._known[key]
+
+    def execute(self, instruction: str, dtype: DType, varying: bool) -> Value:
+        name = self.fresh()
+        self.write(f"{name} = {instruction}")
+        return Value(self, name, dtype, varying)
+
+    def compute(self, instruction: str, dtype: DType, varying: bool) -> Value:
+        """Like `execute`, for an instruction that always gives the same result."""
+        return self.once((instruction, dtype), lambda: self.execute(instruction, dtype, varying))
+
+    def allocate(self, type_: str, count: int = 1) -> str:
+        name = self.fresh("%m")
+        self._allocations.append(f"{name} = alloca [{count} x {type_}], align 64")
+        return name
+
+    def type(self, dtype: DType, varying: bool) -> str:
+        return f"<{self.lanes} x {TYPES[dtype]}>" if varying else TYPES[dtype]
+
+    def constant(self, number: Any, dtype: DTypeLike) -> Value:
+        dtype = np.dtype(dtype)
+        if dtype.kind == "f":  # LLVM spells both float types with the bits of a double
+            text = "0x" + struct.pack(">d", dtype.type(number)).hex()
+        else:
+            text = str(bool(number)).lower() if dtype == BOOL else str(int(number))
+        return Value(self, text, dtype, False)
+
+    @property
+    def lane_numbers(self) -> Value:
+        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        return Value(self, f"<{numbers}>", INDEX, True)
+
+    def position(self, position: Position) -> Value:
+        return position if isinstance(position, Value) else self.constant(position, INDEX)
+
+    def alike(self, *operands: Operand, varying: bool = False) -> list[Value]:
+        """The operands as values of one type: vectors if any of them is."""
+        values = [operand for operand in operands if isinstance(operand, Value)]
+        varying = varying or any(value.varying for value in values)
+        values = [one if isinstance(one, Value) else values[0].like(one) for one in operands]
+        return [self._splat(one) if varying and not one.varying else one for one in values]
+
+    def _splat(self, value: Value) -> Value:
+        if not value.name.startswith("%"):
+            return Value(self, f"splat ({value})", value.dtype, True)
+        vector = self.type(value.dtype, True)
+        first = self.compute(f"insertelement {vector} poison, {value}, i32 0", value.dtype, True)
+        shuffle = f"shufflevector {first}, {vector} poison, <{self.lanes} x i32> zeroinitializer"
+        return self.compute(shuffle, value.dtype, True)
+
+    def suffix(self, value: Value) -> str:
+        """How the name of an intrinsic spells the type of `value`."""
+        scalar = f"{'f' if value.dtype.kind == 'f' else 'i'}{8 * value.dtype.itemsize}"
+        return f"v{self.lanes}{scalar}" if value.varying else scalar
+
+    def intrinsic(self, name: str, *operands: Operand, flags: str = "") -> Value:
+        """Call one of LLVM's own functions, whose operands and result have one type."""
+        values = self.alike(*operands)
+        return self.call(f"@llvm.{name}.{self.suffix(values[0])}", values, flags)
+
+    def call(self, name: str, values: Sequence[Value], flags: str = "") -> Value:
+        """Call a function without side effects, whose operands and result have one type."""
+        first, types = values[0], ", ".join(value.type for value in values)
+        declaration = f"declare {first.type} {name}({types}) memory(none) nounwind willreturn"
+        self.definitions.setdefault(name, declaration)
+        call = f"call {flags} {first.type} {name}({', '.join(map(str, values))})"
+        return self.compute(call, first.dtype, first.varying)
+
+    def outlined(self, label: str, function: Callable[..., Value], *operands: Value) -> Value:
+        """Call `function`, which is compiled once and not at each of its uses."""
+        values = self.alike(*operands)
+        name = f"@{label}.{self.suffix(values[0])}"
+        if name not in self.definitions:
+            code = Code(self.lanes, self.definitions)
+            arguments = [Value(code, code.fresh(), one.dtype, one.varying) for one in values]
+            code.write(f"ret {function(*arguments)}")
+            header = f"internal {values[0].type} {name}({', '.join(map(str, arguments))})"
+            self.definitions[name] = code.function(f"{header} noinline nounwind willreturn")
+        return self.call(name, values)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        """What is written in this block runs only if a boolean that does not vary holds."""
+        then, after, known = self.fresh("then"), self.fresh("after"), self._known
+        self.write(f"br {condition}, label %{then}, label %{after}\n{then}:")
+        self._known = dict(known)
+        yield
+        self._known = known
+        self.write(f"br label %{after}\n{after}:")
+
+    @contextmanager
+    def repeat(self, test: Callable[[], Value]) -> Iterator[None]:
+        """What is written in this block runs for as long as `test` gives true."""
+        head = self.fresh("loop")
+        self.write(f"br label %{head}\n{head}:")
+        loops = self._loops = self._loops + 1
+        with self.when(test()):
+            yield
+            if self._loops > loops:
+                self.on_iteration()
+            self.write(f"br label %{head}\n{self.fresh('unreachable')}:")
+
+    def loop(self, start: Position, stop: Position, step: int = 1) -> Iterator[Value]:
+        """Yield a counter once. What is written meanwhile runs for each value of the range."""
+        cell, counter = self.allocate("i32"), Value(self, self.fresh("%i"), INDEX, False)
+        self.write(f"store {self.position(start)}, ptr {cell}")
+
+        def test() -> Value:
+            self.write(f"{counter.name} = load i32, ptr {cell}")
+            return counter < stop
+
+        with self.repeat(test):
+            yield counter
+            self.write(
+                f"store {self.execute(f'add nsw {counter}, {step}', INDEX, False)}, ptr {cell}"
+            )
+
+    def range(self, start: Position, stop: Position, step: int = 1) -> Iterator[Position]:
+        """Like `loop`, but a short range is unrolled."""
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= UNROLL * step:
+            return iter(range(start, stop, step))
+        return self.loop(start, stop, step)
+
+    def indices(self, shape: Shape) -> Iterator[Index]:
+        """Loop over every index of `shape`. At most the last two axes are unrolled."""
+        if not shape:
+            yield ()
+            return
+        is_short = shape[0] == 1 or np.prod(shape) <= UNROLL**2
+        for first in (self.range if is_short else self.loop)(0, shape[0]):
+            for rest in self.indices(shape[1:]):
+                yield (first, *rest)

@@ -1,0 +1,199 @@
+"""Rules for sums, maxima and the other reductions. Terms are always combined in index order."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, fold, is_small
+from jaxbandits.kernel.elementwise import convert, maximum, minimum
+from jaxbandits.kernel.emitter import Emitter, rule
+from jaxbandits.kernel.graph import DType, Op, Shape
+from jaxbandits.kernel.indexing import inserted
+from jaxbandits.kernel.ir import BOOL, UNROLL, Code, Index, Position, Value
+
+Step: TypeAlias = Callable[[Index, Index, Sequence[Value] | None], Sequence[Value]]
+"""Takes an index of the result, an index of the terms, and the totals before that term, which are
+None if it is known to be the first. It returns the totals after it."""
+
+_FUSED_TERMS = 16
+"""A large result with at most this many terms in each element fuses into its consumer."""
+_TILE = 16
+"""The number of results that share one pass over the terms."""
+
+_COMBINE: dict[str, Callable[[Value, Value], Value]] = {
+    "sum": operator.add,
+    "prod": operator.mul,
+    "max": maximum,
+    "min": minimum,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+
+
+def _neutral(code: Code, name: str, dtype: DType) -> Value:
+    if name not in ("max", "min"):
+        return code.constant({"prod": 1, "and": -1}.get(name, 0), dtype)
+    if dtype.kind in "iu":
+        return code.constant(np.iinfo(dtype).min if name == "max" else np.iinfo(dtype).max, dtype)
+    low, high = (False, True) if dtype == BOOL else (-math.inf, math.inf)
+    return code.constant(low if name == "max" else high, dtype)
+
+
+def accumulate(
+    emitter: Emitter, op: Op, sources: Sequence[Array], over: Shape, first: list[Value], step: Step
+) -> list[Array]:
+    """Fold `step` over the indices of `over`, for each element of the operation's results.
+
+    `first` has the starting totals. Its first ones become the results, and any others are scratch.
+    """
+    code, shape, terms = emitter.code, op.outputs[0].shape, math.prod(over)
+    if terms <= UNROLL or (terms <= _FUSED_TERMS and math.prod(shape) > _TILE):
+
+        def element(number: int, index: Index) -> Value:
+            totals = None
+            for term in np.ndindex(over):
+                totals = step(index, term, totals)
+            return (totals or first)[number]
+
+        return [
+            Array.derived(shape, functools.partial(element, number), *sources)
+            for number in range(len(op.outputs))
+        ]
+
+    def totals_of(tile: Sequence[Index]) -> list[list[Value]]:
+        def advance(term: Index, totals: list[Value]) -> list[Value]:
+            each = zip(tile, _grouped(totals, len(first)), strict=True)
+            return [total for index, own in each for total in step(index, term, own)]
+
+        varying = op.outputs[0] in emitter.varying
+        return _grouped(
+            fold(_terms(code, over, sources), first * len(tile), varying, advance), len(first)
+        )
+
+    storages: Sequence[Buffer | Registers]
+    if is_small(shape):
+        columns = list(zip(*totals_of(list(np.ndindex(shape))), strict=True))
+        storages = [Registers(code, column) for column in columns[: len(op.outputs)]]
+    else:
+        storages = buffers = [emitter.buffer(output) for output in op.outputs]
+        for tile in tiles(code, shape):
+            for index, totals in zip(tile, totals_of(tile), strict=True):
+                for buffer, total in zip(buffers, totals, strict=False):
+                    buffer.store(total, flat(index, shape))
+    return [Array.stored(code, shape, storage) for storage in storages]
+
+
+def _terms(code: Code, over: Shape, sources: Sequence[Array]) -> Iterator[Index]:
+    """Loop over the terms of a reduction, taking a vector's square roots one iteration early.
+
+    A square root is slow, and the instructions that wait for one keep the processor from starting
+    the next.
+    """
+    roots = {
+        root: None for x in sources for root in x.roots if root.shape == over and len(over) == 1
+    }
+    early = {root: Buffer.holding(root.at(0)) for root in roots}
+    for index in code.indices(over):
+        for root, cell in early.items():
+            following = code.position(index[0]) + 1
+            root.supply(cell.load(), *index)
+            cell.store(root.at(minimum(following, following.like(over[0] - 1))))
+        yield index
+
+
+def _grouped(values: list[Value], size: int) -> list[list[Value]]:
+    return [values[start : start + size] for start in range(0, len(values), size)]
+
+
+def strips(code: Code, start: Position, stop: int, most: int) -> Iterator[list[Position]]:
+    """Loop over a range in groups of at most `most`. The last group may repeat its last member."""
+    size = math.ceil(stop / math.ceil(stop / most))
+    if start == 0 and size == stop:
+        yield list(range(stop))
+        return
+    is_even = start == 0 and stop % size == 0
+    for first in code.loop(start, stop, size):
+        members = [first + offset for offset in range(size)]
+        yield [one if is_even else minimum(one, one.like(stop - 1)) for one in members]
+
+
+def tiles(code: Code, shape: Shape) -> Iterator[list[Index]]:
+    """Loop over the indices of `shape` in blocks of its last two axes, which share their loads."""
+    if len(shape) == 1:
+        for columns in strips(code, 0, shape[0], _TILE // 2):
+            yield [(column,) for column in columns]
+        return
+    for outer in code.indices(shape[:-2]):
+        for rows in strips(code, 0, shape[-2], UNROLL):
+            for columns in strips(code, 0, shape[-1], _TILE // len(rows)):
+                yield [(*outer, *place) for place in itertools.product(rows, columns)]
+
+
+def _term(x: Array, axes: Sequence[int], index: Index, term: Index) -> Value:
+    kept, reduced = iter(index), iter(term)
+    return x.at(*(next(reduced if axis in axes else kept) for axis in range(len(x.shape))))
+
+
+def _reduced_shape(x: Array, axes: Sequence[int]) -> Shape:
+    return tuple(x.shape[axis] for axis in sorted(axes))
+
+
+@rule(*(f"reduce_{name}" for name in _COMBINE))
+def _reduce_by_name(emitter: Emitter, op: Op, x: Array) -> list[Array]:
+    name, axes = op.name.removeprefix("reduce_"), op.params["axes"]
+
+    def step(index: Index, term: Index, totals: Sequence[Value] | None) -> list[Value]:
+        value = _term(x, axes, index, term)
+        return [_COMBINE[name](totals[0], value) if totals else value]
+
+    first = [_neutral(emitter.code, name, op.outputs[0].dtype)]
+    return accumulate(emitter, op, [x], _reduced_shape(x, axes), first, step)
+
+
+@rule("reduce")
+def _reduce(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
+    arrays, axes = operands[: len(op.outputs)], op.params["dimensions"]
+    first = [initial.at() for initial in operands[len(op.outputs) :]]
+
+    def step(index: Index, term: Index, totals: Sequence[Value] | None) -> list[Value]:
+        values = [_term(x, axes, index, term) for x in arrays]
+        return emitter.apply(op.graphs["jaxpr"], [*(totals or first), *values])
+
+    return accumulate(emitter, op, arrays, _reduced_shape(arrays[0], axes), first, step)
+
+
+@rule("argmax", "argmin")
+def _arg_extreme(emitter: Emitter, op: Op, x: Array) -> list[Array]:
+    """The first extreme element wins, and NaN counts as the most extreme."""
+    code, axes, dtype = emitter.code, op.params["axes"], op.outputs[0].dtype
+
+    def step(index: Index, term: Index, totals: Sequence[Value] | None) -> list[Value]:
+        place, value = convert(code.position(term[0]), dtype), _term(x, axes, index, term)
+        if not totals:
+            return [place, value]
+        best = totals[1]
+        wins = ~(value <= best if op.name == "argmax" else value >= best) & best.equals(best)
+        return [wins.where(place, totals[0]), wins.where(value, best)]
+
+    first = [code.constant(0, dtype), _neutral(code, op.name[3:], op.inputs[0].dtype)]
+    return accumulate(emitter, op, [x], _reduced_shape(x, axes), first, step)
+
+
+@rule("cumsum", "cumprod", "cummax", "cummin")
+def _cumulative(emitter: Emitter, op: Op, x: Array) -> Array:
+    code, (output,), axis, name = emitter.code, op.outputs, op.params["axis"], op.name[3:]
+    buffer, length = emitter.buffer(output), x.shape[axis]
+    total = Buffer.on_stack(code, 1, output.dtype, buffer.varying)
+    for outer in code.indices(x.shape[:axis] + x.shape[axis + 1 :]):
+        total.store(_neutral(code, name, output.dtype))
+        for count in code.range(0, length):
+            index = inserted(outer, axis, length - 1 - count if op.params["reverse"] else count)
+            total.store(_COMBINE[name](total.load(), x.at(*index)))
+            buffer.store(total.load(), flat(index, x.shape))
+    return Array.stored(code, x.shape, buffer)

@@ -1,0 +1,121 @@
+"""Loading a kernel, and calling it on NumPy arrays."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits.kernel import cache, codegen
+from jaxbandits.kernel.emitter import ALIGNMENT
+from jaxbandits.kernel.graph import Graph, Shape, Var
+from jaxbandits.kernel.target import Target
+
+_MAIN = ctypes.CFUNCTYPE(
+    None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p
+)
+
+
+class Monitor:
+    """Lets another thread watch a call to a kernel, and stop it."""
+
+    def __init__(self) -> None:
+        self.control = np.zeros(2, np.int64)
+        self.vectors = 1
+        """The number of vectors of runs that the call computes, one after another."""
+
+    @property
+    def steps(self) -> float:
+        """The iterations of the counted loops so far, as a mean over all the call's runs."""
+        return int(self.control[codegen.STEPS]) / self.vectors
+
+    def stop(self) -> None:
+        self.control[codegen.STOP] = 1
+
+
+class Kernel:
+    """A graph, compiled for a number of lanes. Calls release the GIL, and may run side by side."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        varies: Sequence[bool],
+        lanes: int,
+        target: Target,
+        cache_folder: Path | None = None,
+    ) -> None:
+        """Compile `graph`. `varies` says which of its inputs may differ between lanes."""
+        self._graph, self._varies, self._lanes = graph, varies, lanes
+        module = codegen.generate(graph, varies, lanes)
+        self._heap_bytes = module.heap_bytes
+        code = cache.machine_code(module.text, target, cache_folder)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        self._main = _MAIN(self._engine.get_function_address("main"))
+
+    def __call__(
+        self,
+        arguments: Sequence[NDArray[Any]],
+        groups: int,
+        runs: int,
+        monitor: Monitor | None = None,
+    ) -> list[NDArray[Any]]:
+        """Compute `groups` × `runs` runs. Those of one group share the inputs that do not vary.
+
+        Each argument has the shape (groups, runs, ...), where either axis may have length 1. The
+        second must, unless that input varies. Each result has the shape (groups, runs, ...).
+
+        Raises:
+            CancelledError: if the monitor stopped the call.
+        """
+        lanes, vectors, monitor = self._lanes, math.ceil(runs / self._lanes), monitor or Monitor()
+        # The last vector is filled up by repeating the last run.
+        order = np.minimum(np.arange(vectors * lanes), runs - 1).reshape(vectors, lanes)
+        inputs = []
+        for variable, varies, argument in zip(
+            self._graph.inputs, self._varies, arguments, strict=True
+        ):
+            _check(argument, variable, groups, runs if varies else 1)
+            if varies:
+                argument = argument.take(order, axis=1, mode="clip")
+                argument = argument.transpose(0, 1, *range(3, argument.ndim), 2)
+            inputs.append(np.ascontiguousarray(argument))
+        outputs = [
+            np.empty((groups, vectors, *variable.shape, lanes), variable.dtype)
+            for variable in self._graph.outputs
+        ]
+        table = _pointers(inputs + outputs, (groups, vectors))
+        heap = np.empty(self._heap_bytes + ALIGNMENT, np.uint8)
+        aligned = heap.ctypes.data + -heap.ctypes.data % ALIGNMENT
+        monitor.vectors = groups * vectors
+        control = monitor.control.ctypes.data
+        self._main(table.ctypes.data, groups * vectors, table.shape[-1], aligned, control)
+        if monitor.control[codegen.STOP]:
+            raise CancelledError
+        outputs = [one.transpose(0, 1, -1, *range(2, one.ndim - 1)) for one in outputs]
+        return [one.reshape(groups, vectors * lanes, *one.shape[3:])[:, :runs] for one in outputs]
+
+
+def _check(argument: NDArray[Any], variable: Var, groups: int, runs: int) -> None:
+    shape = argument.shape
+    fits = shape[2:] == variable.shape and argument.dtype == variable.dtype
+    if not (fits and shape[0] in (1, groups) and shape[1] in (1, runs) and min(groups, runs) > 0):
+        raise TypeError(
+            f"the kernel takes {variable.dtype}{[groups, runs, *variable.shape]}, "
+            f"not {argument.dtype}{list(argument.shape)}"
+        )
+
+
+def _pointers(arrays: Sequence[NDArray[Any]], shape: Shape) -> NDArray[np.int64]:
+    """(groups, vectors, arrays): where each vector of runs has its part of each array."""
+    starts = np.array([array.ctypes.data for array in arrays], np.int64)
+    strides = np.array([array.strides[:2] for array in arrays], np.int64).reshape(-1, 2)
+    strides *= np.array([array.shape[:2] for array in arrays]).reshape(-1, 2) > 1
+    table: NDArray[np.int64] = starts + np.indices(shape).transpose(1, 2, 0) @ strides.T
+    return np.ascontiguousarray(table)

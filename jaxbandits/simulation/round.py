@@ -1,0 +1,85 @@
+"""One round: the environment offers arms, the policy selects one, is paid, and learns."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.environments.base import Environment
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.pytree import Pytree, take, where
+from jaxbandits.policies.base import Info, Policy
+
+
+class Tally(Pytree):
+    """What is summed over the rounds of a run."""
+
+    regret: Array
+    reward: Array
+    rejected: Array
+    nonfinite: Array
+    unconverged: Array
+    alarms: Array
+
+    def __add__(self, other: "Tally") -> "Tally":
+        total: Tally = jax.tree.map(jnp.add, self, other)
+        return total
+
+
+def play_round(
+    environment: Environment,
+    policy: Policy[Any],
+    world: Any,
+    state: Any,
+    round_: Any,
+    key: Array,
+) -> tuple[Any, Tally, dict[str, Array]]:
+    """Return the policy's next state, the round's tally, and all that could be recorded of it."""
+    arms, available = environment.offer(world, round_)
+    index, after, info = policy.select(state, arms, available, key)
+    index = jnp.asarray(index, jnp.int32)
+    paid = environment.pay(round_, arms, index)
+    after = policy.update(after, index, take(arms, index), paid.reward)
+    if _types(after) != _types(state):
+        raise InputError(
+            f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
+            f"but a round turned {_types(state)} into {_types(after)}"
+        )
+
+    sound = (index >= 0) & (index < len(arms)) & jnp.isfinite(paid.reward) & is_sound(info)
+    if environment.is_simulated:
+        sound &= jnp.isfinite(paid.regret)
+    tally = Tally(
+        regret=jnp.where(sound, paid.regret, jnp.nan),
+        reward=jnp.where(sound, paid.reward, jnp.nan),
+        rejected=jnp.asarray(0 if paid.accepted is None else ~paid.accepted, jnp.int32),
+        nonfinite=jnp.asarray(~sound, jnp.int32),
+        unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
+        alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
+    )
+    reported = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
+    detail = {"action": index, "observed_reward": paid.reward, "arm_features": arms}
+    detail |= environment.detail(round_, arms)
+    detail |= {name: jnp.asarray(value) for name, value in reported.items() if value is not None}
+    if paid.accepted is None:
+        return after, tally, detail
+    seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
+    detail |= {"accepted": paid.accepted, "observed_reward": seen}
+    tally = tally.replace(alarms=tally.alarms * paid.accepted)  # a rejected row repeats the last
+    return where(paid.accepted, after, state), tally, detail
+
+
+def is_sound(info: Info) -> Array:
+    """Whether a decision rests on finite numbers."""
+    sound = jnp.asarray(True)
+    if info.score is not None:
+        sound &= info.score > -jnp.inf  # an untried arm may score +inf
+    if info.estimate is not None:
+        sound &= jnp.isfinite(info.estimate).all()
+    return sound
+
+
+def _types(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: f"{jnp.result_type(leaf)}{list(jnp.shape(leaf))}", tree)

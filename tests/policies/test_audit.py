@@ -1,0 +1,120 @@
+"""The path that ships, decision by decision: wide float32 batches with the default settings.
+
+Each run is recorded, and its play is fed to the float64 transcription. Every arm that was chosen
+must be the transcription's best, to within float32's rounding and the solvers' tolerance.
+"""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxbandits as jb
+from tests import reference
+from tests.helpers import simulate
+from tests.reference.policies import BVDGLMUCB, GLBWeightUCB
+
+RECORD = ["action", "observed_reward", "arm_features", "estimate", "score"]
+LINEAR = ["lb-weight-ucb", "oful", "d-lin-ucb", "sw-ucb", "restart-ucb", "master-oful"]
+
+
+def masters_draws(trial, horizon):
+    """(horizon, orders): the uniform draws that schedule MASTER's instances, by plain JAX."""
+    select_key = jax.random.split(jb.trial_key(0, trial), 3)[2]
+
+    def draw(t):
+        return jax.random.uniform(jax.random.split(jax.random.fold_in(select_key, t), 3)[0], (14,))
+
+    return np.asarray(jax.vmap(draw)(np.arange(horizon)))
+
+
+def audit_run(name, run, settings, action):
+    """Assert that every decision was right, and return the share that had a clear best arm."""
+    row = {key: run[key].item() for key in run.data_vars if run[key].ndim == 0}
+    constants = [
+        "dim",
+        "horizon",
+        "arm_norm",
+        "radius",
+        "path_length",
+        "changes",
+        "noise",
+        "reward_bound",
+        "link",
+    ]
+    model = reference.make(name, reference.Constants(*map(row.get, constants)), **settings)
+    is_master, clear = isinstance(model, reference.Master), 0
+    draws = masters_draws(int(run.trial), len(action)) if is_master else None
+    offers = np.broadcast_to(run.arm_features, (len(action), *run.arm_features.shape[-2:]))
+    rewards, estimates, tops = (run[key].values for key in ("observed_reward", "estimate", "score"))
+    for t, arms in enumerate(offers.astype(float)):
+        if is_master:
+            model.schedule([j for j in model.due() if draws[t, j] < model.probability(j)])
+        acting, theta = model.acting, model.acting.estimate()
+        tolerance = 1e-3 if isinstance(acting, GLBWeightUCB) else 2e-5
+        if isinstance(acting, BVDGLMUCB):  # its projection has many minimisers
+            assert acting.bias(estimates[t]) <= acting.bias(theta) + tolerance
+            theta = estimates[t]
+        np.testing.assert_allclose(estimates[t], theta, atol=10 * tolerance)
+        scores = acting.scores(arms, theta)
+        assert scores[action[t]] >= scores.max() - tolerance, f"a worse arm in round {t}"
+        assert tops[t] == pytest.approx(scores.max(), abs=tolerance, rel=1e-5)
+        clear += np.sort(scores)[-2] < scores.max() - tolerance
+        if is_master:
+            model.observe(scores.max())
+        model.update(arms[action[t]], rewards[t])
+    return clear / len(action)
+
+
+def audit(name, world, horizon, trials, **swept):
+    world = world | ({} if name in LINEAR else {"reward": "bernoulli"})
+    data = simulate(
+        world, {"name": name} | swept, horizon=horizon, trials=trials, record=RECORD
+    ).data
+    assert {*data.backend.values, *data.precision.values} == {"kernel", "float32"}
+    clear = []
+    for config, trial in np.ndindex(data.sizes["config"], trials):
+        run = data.isel(config=config, trial=trial)
+        settings = {key: run[key].item() for key in swept}
+        clear.append(audit_run(name, run, settings, run.action.values))
+    assert np.mean(clear) > 0.25, "the tolerance is too loose for the audit to mean anything"
+    return data
+
+
+QUICK = {"d-lin-ucb", "sw-ucb", "master-oful", "glb-weight-ucb"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
+        for name in reference.POLICIES
+    ],
+)
+def test_trials_side_by_side(name):
+    horizon = 100 if name in LINEAR else 6 if "pw" in name else 30
+    audit(name, {"arms": {"count": 9}, "radius": 1 if name in LINEAR else 3}, horizon, trials=19)
+
+
+@pytest.mark.parametrize(
+    ("name", "world", "horizon"),
+    [
+        ("lb-weight-ucb", {}, 100),
+        pytest.param("lb-weight-ucb", {}, 2000, marks=pytest.mark.slow),
+        pytest.param("lb-weight-ucb", {"dim": 10}, 300, marks=pytest.mark.slow),
+        pytest.param("lb-weight-ucb", {"dim": 50}, 60, marks=pytest.mark.slow),
+        pytest.param(
+            "scb-weight-ucb", {"arms": {"fresh": True, "count": 9}}, 40, marks=pytest.mark.slow
+        ),
+    ],
+    ids=str,
+)
+def test_settings_side_by_side(name, world, horizon):
+    audit(name, world, horizon, trials=1, gamma=1 - np.geomspace(0.1, 1e-3, 35))
+
+
+def test_environments_side_by_side_and_a_wrong_decision_is_caught():
+    data = audit("lb-weight-ucb", {"drift": {"path_length": range(1, 18)}}, 60, trials=1)
+    run = data.isel(config=16, trial=0)
+    wrong = np.where(run.t == 50, (run.action + 1) % 50, run.action)
+    with pytest.raises(AssertionError, match="a worse arm in round 49"):
+        audit_run("lb-weight-ucb", run, {}, wrong)
