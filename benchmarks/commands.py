@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.table import at_most, print_table, verdict
+from benchmarks.table import print_table
 
 _COMMAND = ("-m", "jaxbandits")
 _IMPORTS = "import jax, jaxbandits.cli, jaxbandits.experiments.reproduce; jax.devices()"
@@ -55,8 +55,6 @@ def reproduce() -> bool:
     first, second = columns
     rows = [[*part, f"{first[part]:.1f}", f"{second[part]:.1f}"] for part in first]
     print_table(["`jaxbandits reproduce`", "clock", "empty cache, s", "second run, s"], rows)
-    ratio = second["all", "wall"] / first["all", "wall"]
-    print(f"The second run takes {ratio:.2f}× the first, {at_most(0.5, ratio)}.\n", flush=True)
     return True
 
 
@@ -67,7 +65,7 @@ def help_() -> bool:
     modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     clean = not modules & {"jax", "jaxlib"}
     row = ["`jaxbandits --help`", f"{seconds:.2f}", "no" if clean else "yes"]
-    print_table(["command", "seconds", "imports JAX", "target"], [[*row, verdict("no JAX", clean)]])
+    print_table(["command", "seconds", "imports JAX"], [row])
     return True
 
 
@@ -83,8 +81,8 @@ def memory(rows: int = 1_000_000) -> bool:
         _write_rows(folder / "rows.csv", rows)
         (file := folder / "labelled.toml").write_text(_LABELLED)
         name = f"4 γ on a CSV of {rows:,} rows, 20 features and 3 classes"
-        table.append(_memory_row(name, folder, file, most_gigabytes=2))
-    print_table(["`jaxbandits run`", "seconds", "peak memory, MB", "target"], table)
+        table.append(_memory_row(name, folder, file))
+    print_table(["`jaxbandits run`", "seconds", "peak memory, MB"], table)
     return True
 
 
@@ -101,25 +99,20 @@ def _breakdown(usage: _Usage, out: Path, starting: float) -> dict[tuple[str, str
     return {
         ("all", "wall"): usage.seconds,
         ("starting and importing, timed in another process", "wall"): starting,
-        ("planning, compiling, running and storing", "wall"): usage.seconds - starting - after,
-        ("… tracing, and compiling or reading the cache", "summed over threads"): compiling,
+        ("tracing, compiling, running and storing", "wall"): usage.seconds - starting - after,
+        ("… compiling, or reading the cache", "summed over threads"): compiling,
         ("… running", "summed over threads"): running,
         ("after the results: timing each policy alone, drawing, exiting", "wall"): after,
     }
 
 
-def _memory_row(
-    name: str, folder: Path, experiment: str | Path, most_gigabytes: float | None = None
-) -> list[str]:
+def _memory_row(name: str, folder: Path, experiment: str | Path) -> list[str]:
     try:
         usage = _python(folder, *_COMMAND, "run", experiment, "--out", folder / "out")
     except ChildProcessError as error:  # running out of memory is a result too
         print(error, file=sys.stderr)
-        return [name, "", "", "the command failed"]
-    cells = [name, f"{usage.seconds:.0f}", f"{usage.peak_bytes / 1e6:,.0f}"]
-    if most_gigabytes is None:
-        return [*cells, ""]
-    return [*cells, verdict(f"under {most_gigabytes} GB", usage.peak_bytes < 1e9 * most_gigabytes)]
+        return [name, "the command failed", ""]
+    return [name, f"{usage.seconds:.0f}", f"{usage.peak_bytes / 1e6:,.0f}"]
 
 
 def _write_rows(path: Path, count: int, features: int = 20, block: int = 10_000) -> None:

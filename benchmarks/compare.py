@@ -7,13 +7,14 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.table import at_least, at_most, print_table
+from benchmarks.table import print_table
 from benchmarks.timing import COLUMNS, Entrant, Timing, race
 from benchmarks.work import LINEAR, LOGISTIC, path_lengths
 
 MOST_STANDARD_ERRORS = 4
 NAMES = {
     "product": "jaxbandits",
+    "product_on_xla": 'backend = "xla"',
     "live_agent": "jaxbandits.Agent",
     "plain_jax": "straightforward JAX",
     "numpy_loop": "NumPy loop",
@@ -21,9 +22,8 @@ NAMES = {
     "c_kernel": "C kernel",
 }
 
-Heat = tuple[str, Sequence[Entrant], float]
-"""Its name, its entrants from ours onwards, and how many times faster than the second ours
-should be."""
+Heat = tuple[str, Sequence[Entrant]]
+"""Its name, and its entrants from ours onwards."""
 
 
 def baselines() -> bool:
@@ -34,7 +34,22 @@ def baselines() -> bool:
         Entrant("bayesian", LINEAR.fewer(4, 2), 0),
         Entrant("c_kernel", LINEAR, 4),
     ]
-    return _report([(LINEAR.policy, entrants, 18)])
+    return _report([(LINEAR.policy, entrants)])
+
+
+def backends() -> bool:
+    """The kernel, which is the default, against the same trace on XLA."""
+    paper = {"values": (1.0,), "swept": "exploration"}
+    works = [
+        *(replace(work, **paper) for work in (LINEAR, LOGISTIC)),
+        replace(LINEAR, policy="master-oful", **paper),
+        replace(LINEAR, trials=5),
+        replace(LOGISTIC, trials=5),
+    ]
+    return _report(
+        (work.policy, [Entrant("product", work, 4), Entrant("product_on_xla", work, 1)])
+        for work in works
+    )
 
 
 def sweeps() -> bool:
@@ -44,27 +59,26 @@ def sweeps() -> bool:
         "P_T": replace(LINEAR, swept="path_length", values=path_lengths(64)),
     }
     return _report(
-        (f"over {name}", [Entrant("product", work, 2), Entrant("plain_jax", work, 1)], 8)
+        (f"over {name}", [Entrant("product", work, 2), Entrant("plain_jax", work, 1)])
         for name, work in works.items()
     )
 
 
 def dimensions() -> bool:
     """Both contenders do the same runs."""
-    targets = {replace(LINEAR, dim=10): 6, replace(LINEAR.fewer(8, 4), dim=50, arms=200): 1.5}
+    works = replace(LINEAR, dim=10), replace(LINEAR.fewer(8, 4), dim=50, arms=200)
     return _report(
         (
             f"d = {work.dim}, {work.arms} arms",
             [Entrant("product", work, 1), Entrant("plain_jax", work, 0)],
-            target,
         )
-        for work, target in targets.items()
+        for work in works
     )
 
 
 def logistic() -> bool:
     return _report(
-        (work.policy, [Entrant("product", work, 1), Entrant("plain_jax", work.fewer(4, 2), 0)], 400)
+        (work.policy, [Entrant("product", work, 1), Entrant("plain_jax", work.fewer(4, 2), 0)])
         for work in (LOGISTIC, replace(LOGISTIC, policy="scb-weight-ucb"))
     )
 
@@ -74,7 +88,7 @@ def agent() -> bool:
     works = [replace(LINEAR, values=(0.99,), trials=4, dim=dim) for dim in (2, 20)]
     return _report(
         (
-            (f"d = {work.dim}", [Entrant("live_agent", work, 1), Entrant("bayesian", work, 0)], 3)
+            (f"d = {work.dim}", [Entrant("live_agent", work, 1), Entrant("bayesian", work, 0)])
             for work in works
         ),
         per_decision=True,
@@ -107,25 +121,21 @@ def obstacle(module: str) -> str | None:
 
 def _report(heats: Iterable[Heat], per_decision: bool = False) -> bool:
     rows, agree = [], True
-    for name, entrants, target in heats:
+    for name, entrants in heats:
         present = [entrant for entrant in entrants if _can_run(entrant.module)]
         timings = race(present)
         for entrant, timing in zip(present, timings, strict=True):
             gap, errors = regret_gap(timings[0], timing)
             agree &= abs(errors) < MOST_STANDARD_ERRORS
             check = "" if entrant is entrants[0] else f"{gap:+.1%} ({errors:+.1f} s.e.)"
-            ratio, verdict = timing.nanoseconds / timings[0].nanoseconds, ""
-            if entrant is entrants[1]:
-                verdict = at_least(target, ratio)
-            elif entrant.module == "c_kernel":
-                verdict = f"ours takes {1 / ratio:.2f}×, {at_most(2, 1 / ratio)}"
+            ratio = timing.nanoseconds / timings[0].nanoseconds
             size, cost, compiling = timing.cells()
             cost = f"{timing.nanoseconds / 1000:,.1f}" if per_decision else cost
             times = f"{ratio:,.{1 if ratio >= 1 else 2}f}×"
-            rows.append([name, NAMES[entrant.module], size, cost, compiling, times, check, verdict])
+            rows.append([name, NAMES[entrant.module], size, cost, compiling, times, check])
     size, cost, compiling = COLUMNS
     columns = [size, "µs per decision" if per_decision else cost, compiling, "time over ours"]
-    print_table(["work", "contender", *columns, "regret against ours", "target"], rows)
+    print_table(["work", "contender", *columns, "regret against ours"], rows)
     return agree
 
 

@@ -6,11 +6,11 @@ from benchmarks.work import Runner, Work
 from jaxbandits import Result, simulate
 
 
-def prepare(work: Work) -> Runner:
-    return lambda: _result(work).data["regret"].to_numpy()[:, :, -1].astype(float)
+def prepare(work: Work, backend: str = "auto") -> Runner:
+    return lambda: _result(work, backend).data["regret"].to_numpy()[:, :, -1].astype(float)
 
 
-def _result(work: Work) -> Result:
+def _result(work: Work, backend: str) -> Result:
     policy: dict[str, Any] = {"name": work.policy}
     drift: dict[str, Any] = {"turns": work.turns}
     if work.swept == "path_length":
@@ -26,4 +26,11 @@ def _result(work: Work) -> Result:
         "arms": {"count": work.arms},
         "drift": drift,
     }
-    return simulate(environment, policy, horizon=work.horizon, trials=work.trials, progress=False)
+    return simulate(
+        environment,
+        policy,
+        horizon=work.horizon,
+        trials=work.trials,
+        backend=backend,
+        progress=False,
+    )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.table import at_most, print_table
+from benchmarks.table import print_table
 from benchmarks.timing import COLUMNS, Entrant, race, usable_cores
 from benchmarks.work import LINEAR, LOGISTIC
 
@@ -60,8 +60,8 @@ def projection() -> bool:
         weighted, restarted = race([Entrant("product", work, repeats) for work in works])
         ratio = restarted.seconds / weighted.seconds
         rows += [
-            [weighted.work.policy, *weighted.cells(), "1.0×", ""],
-            [restarted.work.policy, *restarted.cells(), f"{ratio:.1f}×", at_most(8, ratio)],
+            [weighted.work.policy, *weighted.cells(), "1.0×"],
+            [restarted.work.policy, *restarted.cells(), f"{ratio:.1f}×"],
         ]
-    print_table(["policy", *COLUMNS, "time over the first", "target"], rows)
+    print_table(["policy", *COLUMNS, "time over the first"], rows)
     return True

@@ -1,6 +1,6 @@
 """Time jaxbandits beside other ways to do its work, and print the tables as Markdown.
 
-Exits with 1 if a contender's regret differs from the product's. A missed target is only printed.
+Exits with 1 if a contender's regret differs from the product's.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from benchmarks.timing import CAN_CONFINE, process
 
 SECTIONS: dict[str, Callable[..., bool]] = {
     "baselines": compare.baselines,
+    "backends": compare.backends,
     "sweeps": compare.sweeps,
     "dimensions": compare.dimensions,
     "logistic": compare.logistic,

@@ -8,15 +8,3 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in (header, ["-" * width for width in widths], *rows):
         print("|", " | ".join(map(str.ljust, row, widths)), "|")
     print(flush=True)
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else 'missed'}"
-
-
-def at_least(target: float, ratio: float) -> str:
-    return verdict(f"at least {target:g}×", ratio >= target)
-
-
-def at_most(target: float, ratio: float) -> str:
-    return verdict(f"at most {target:g}×", ratio <= target)

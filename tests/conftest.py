@@ -1,8 +1,13 @@
+import gc
 import os
+from pathlib import Path
 
 import hypothesis
 import jax
 import pytest
+
+from jaxbandits.engine import on_xla
+from jaxbandits.engine.memo import Memo
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -12,6 +17,7 @@ hypothesis.settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # The tests are nearly all compile time. Child processes, and the kernel, compile as they ship.
 jax.config.update("jax_disable_most_optimizations", True)
+gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -22,9 +28,12 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True, scope="module")
 def _forget_programs():
-    """Compiled code takes memory maps, of which a process may have only so many."""
+    """XLA's compiled code takes memory maps, of which a Linux process may have only 65,530."""
     yield
-    jax.clear_caches()
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 20_000:
+        jax.clear_caches()
+        on_xla._compiled = Memo(40)
 
 
 @pytest.fixture

@@ -43,9 +43,7 @@ def test_every_contender_reaches_the_same_regret(name, module):
 
 
 @pytest.mark.parametrize(("factor", "agree"), [(1, True), (1.25, False), (np.nan, False)])
-def test_a_wrong_regret_fails_a_section_and_a_missed_target_does_not(
-    monkeypatch, capsys, factor, agree
-):
+def test_a_wrong_regret_fails_a_section(monkeypatch, capsys, factor, agree):
     def race(entrants):
         rng = np.random.default_rng(0)
         return [
@@ -55,4 +53,4 @@ def test_a_wrong_regret_fails_a_section_and_a_missed_target_does_not(
 
     monkeypatch.setattr(compare, "race", race)
     assert compare.sweeps() is agree
-    assert "at least 8×: missed" in capsys.readouterr().out
+    assert capsys.readouterr().out.count("straightforward JAX") == 2

@@ -1,12 +1,39 @@
+import json
+import sys
+import warnings
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import NAMES, command
+from jaxbandits.cli import main
+from tests import helpers
+from tests.helpers import NAMES
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """As `helpers.command`, but in this process, which has imported everything already."""
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def command(*arguments, status=0, cwd="."):
+        monkeypatch.chdir(cwd)
+        monkeypatch.setattr(sys, "argv", ["jaxbandits", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        stdout, stderr = capsys.readouterr()
+        assert exit_.value.code == status, stderr
+        return SimpleNamespace(stdout=stdout, stderr=stderr)
+
+    return command
 
 
 @pytest.mark.slow
 def test_init_then_run_then_plot(tmp_path):
+    command = helpers.command
     command("init", cwd=tmp_path)
     assert "exists already" in command("init", cwd=tmp_path, status=2).stderr
     file = tmp_path / "experiment.toml"
@@ -25,13 +52,15 @@ def test_init_then_run_then_plot(tmp_path):
     assert figure.exists()
 
 
-def test_list_names_every_policy():
+def test_list_names_every_policy(command):
     printed = command("list").stdout.split()
     assert {*NAMES, "piecewise", "poisson", "gamma-path-length"} <= set(printed)
 
 
 def test_a_dry_run_counts_and_writes_nothing(tmp_path):
-    printed = command("run", "gamma-path-length", "--dry-run", "--out", tmp_path / "out").stdout
+    printed = helpers.command(
+        "run", "gamma-path-length", "--dry-run", "--out", tmp_path / "out"
+    ).stdout
     counts = dict(line.split(maxsplit=1) for line in printed.splitlines())
     assert (counts["runs"], counts["rounds"]) == ("204,800", "1,228,800,000")
     assert counts["compilations"] == "1"
@@ -48,7 +77,7 @@ def test_a_dry_run_counts_and_writes_nothing(tmp_path):
         ('horizon = 5\n[[policy]]\nname = "oful"', ["--workers", "0"], ["workers = 0"]),
     ],
 )
-def test_bad_input_exits_2_before_any_work(tmp_path, content, options, messages):
+def test_bad_input_exits_2_before_any_work(command, tmp_path, content, options, messages):
     (tmp_path / "e.toml").write_text(content)
     done = command("run", "e.toml", "--out", "out", *options, cwd=tmp_path, status=2)
     assert all(message in done.stderr for message in messages)
@@ -56,7 +85,7 @@ def test_bad_input_exits_2_before_any_work(tmp_path, content, options, messages)
     assert not (tmp_path / "out").exists()
 
 
-def test_one_init_and_one_run_lead_from_a_csv_to_a_recommended_gamma(tmp_path):
+def test_one_init_and_one_run_lead_from_a_csv_to_a_recommended_gamma(command, tmp_path):
     rng = np.random.default_rng(0)
     leader = np.arange(1000) // 100 % 2
     table = pd.DataFrame(rng.normal(np.eye(2)[leader], 0.3), columns=["=a", "<b>"])
@@ -78,9 +107,16 @@ def test_one_init_and_one_run_lead_from_a_csv_to_a_recommended_gamma(tmp_path):
     assert "simulated worlds" in command("scaling", "out", cwd=tmp_path, status=2).stderr
 
 
-def test_a_preset_brings_its_data_and_overwrites_none(tmp_path):
+def test_a_preset_brings_its_data_and_overwrites_none(command, tmp_path):
     command("init", "--preset", "flights", cwd=tmp_path)
     assert len(pd.read_csv(tmp_path / "flights.csv")) == 6137
     (tmp_path / "flights.csv").write_text("mine")
     command("init", "other.toml", "--preset", "flights", cwd=tmp_path, status=2)
     assert (tmp_path / "flights.csv").read_text() == "mine"
+
+
+def test_the_flag_overrides_the_files_back_end(command, tmp_path):
+    (tmp_path / "e.toml").write_text('horizon = 5\nbackend = "xla"\n[[policy]]\nname = "uniform"')
+    command("run", "e.toml", "--out", "out", "--shard", "1/1", "--backend", "kernel", cwd=tmp_path)
+    (part,) = (tmp_path / "out/parts").iterdir()
+    assert json.loads(np.load(part)["about"].item())["backend"] == "kernel"

@@ -43,12 +43,17 @@ class Batch(Generic[T]):
     @classmethod
     def stack(cls, trees: Sequence[T], axis: int) -> Self:
         """Lay pytrees of one `structure` along an axis."""
-        model, leaves, axes = cast(trees[0], np.float64, np), [], []
-        columns = zip(*map(jax.tree.leaves, trees), strict=True)
-        for first, values in zip(map(np.asarray, jax.tree.leaves(model)), columns, strict=True):
-            differs = first.ndim == 0 and any(one != values[0] for one in values)
-            leaf = np.array(values, first.dtype) if differs else first[None]
-            leaves.append(leaf.reshape(_along(axis, len(leaf)) + first.shape))
+        stacked = jax.tree.map(
+            lambda *all_: all_[0] if np.ndim(all_[0]) else np.array(all_), *trees
+        )
+        leaves, axes = [], []
+        for first, leaf in zip(
+            *map(jax.tree.leaves, (trees[0], cast(stacked, float, np))), strict=True
+        ):
+            leaf = np.asarray(leaf)[None] if np.ndim(first) else leaf
+            differs = len(leaf) > 1 and (leaf != leaf[0]).any()
+            leaf = leaf if differs else leaf[:1]
+            leaves.append(leaf.reshape(_along(axis, len(leaf)) + leaf.shape[1:]))
             axes.append(frozenset([axis] if differs else []))
         return cls(leaves, trees[0], tuple(axes), _along(axis, len(trees)))
 

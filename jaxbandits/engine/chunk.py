@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -48,7 +49,8 @@ class Chunk:
     policies: Batch[Policy[Any]]
     usual: Shape
     """The shape of a full chunk. A ragged last one shares the others' compilation."""
-    backend: Backend
+    backends: Sequence[Backend]
+    """The back end that should compute it, and then any other whose result would serve."""
 
     @property
     def shape(self) -> Shape:
@@ -67,17 +69,17 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
             f"{chunk.recipe.product}. Install the same versions everywhere"
         )
     facts, program, batch = prepare(chunk)
-    outcome = backends.run(chunk.backend, program, batch, chunk.usual, monitor)
+    outcome = backends.run(chunk.backends, program, batch, chunk.usual, monitor)
     arrays = outcome.tree | {
         parts.SETTING + name: np.broadcast_to(values, chunk.shape)
         for name, values in facts.settings.items()
     }
     return parts.Part(
         {name: _by_config(values) for name, values in arrays.items()},
-        devices.for_this_thread().device_kind if chunk.backend == "xla" else "cpu",
+        devices.for_this_thread().device_kind if outcome.backend == "xla" else "cpu",
         outcome.compile_seconds,
         outcome.run_seconds,
-        chunk.backend,
+        outcome.backend,
     )
 
 

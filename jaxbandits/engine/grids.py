@@ -120,7 +120,7 @@ def _fields(recipe: chunk.Recipe) -> tuple[dict[str, Field], dict[str, Field]]:
 @functools.lru_cache(maxsize=256)
 def _working_bytes(program: Program) -> int:
     """The state of the loop over rounds and a few of its largest arrays, less what it records."""
-    (rounds,) = (op for op in program.trace.graph.walk() if op.params.get("counted"))
+    rounds = next(op for op in program.trace.graph.walk() if op.params.get("counted"))
     horizon = program.inputs[2].horizon
     recorded = {one.shape for one in program.outputs.values() if one.shape[:1] == (horizon,)}
 

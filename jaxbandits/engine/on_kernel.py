@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,8 +88,6 @@ def arrange(graph: Graph, shape: Shape, register: int) -> Lanes:
         if count * largest <= (_MOST_BYTES if count <= register else _CACHE_BYTES) or count == 1
         if count <= 4 * register
     ]
-    if "LANES" in os.environ:
-        counts = [int(os.environ["LANES"])]
 
     def cost(lanes: Lanes) -> float:
         runs = math.prod(shape[axis] for axis in lanes.axes)

@@ -30,8 +30,6 @@ class Task:
     chunk: Chunk
     configs: NDArray[np.int64]
     """Where the rows of its part belong."""
-    acceptable: Sequence[Backend]
-    """The back ends whose stored part would serve."""
     nbytes: int
 
     @property
@@ -39,14 +37,14 @@ class Task:
         """Equal for tasks that share their compiled code."""
         chunk = self.chunk
         axes = chunk.environments.axes, chunk.policies.axes
-        return chunk.recipe.program.digest, axes, chunk.usual, chunk.backend
+        return chunk.recipe.program.digest, axes, chunk.usual, chunk.backends[0]
 
     def key(self, backend: str) -> str:
         """A digest of all that determines the part, if that back end computes it."""
         return fingerprint.digest(self._identity, backend)
 
     def acceptable_keys(self) -> Iterator[str]:
-        return map(self.key, self.acceptable)
+        return map(self.key, self.chunk.backends)
 
     @functools.cached_property
     def _identity(self) -> str:
@@ -98,10 +96,7 @@ def _cut(
 ) -> Iterator[Task]:
     run_bytes = grid.run_bytes(experiment.record)
     usual = height, depth, width = _chunk_shape(grid, layout, len(trials), run_bytes)
-    backend = _backend(experiment.backend, grid, usual, platform)
-    acceptable: list[Backend] = [backend]
-    if experiment.backend == "auto":
-        acceptable.append("xla" if backend == "kernel" else "kernel")
+    backends = _backends(experiment.backend, grid, usual, platform)
     for rows, columns in itertools.product(
         _blocks(range(grid.configs.shape[0]), height), _blocks(range(grid.configs.shape[1]), width)
     ):
@@ -109,16 +104,17 @@ def _cut(
         policies = grid.policies.take(SETTING, columns)
         configs = grid.configs[np.ix_(rows, columns)].ravel()
         for block in _blocks(trials, depth):
-            chunk = Chunk(grid.recipe, environments, block, policies, usual, backend)
-            yield Task(chunk, configs, acceptable, math.prod(usual) * run_bytes)
+            chunk = Chunk(grid.recipe, environments, block, policies, usual, backends)
+            yield Task(chunk, configs, math.prod(usual) * run_bytes)
 
 
-def _backend(asked: str, grid: Grid, shape: Shape, platform: str) -> Backend:
+def _backends(asked: str, grid: Grid, shape: Shape, platform: str) -> list[Backend]:
     if asked != "auto":
-        return "kernel" if asked == "kernel" else "xla"
+        return ["kernel" if asked == "kernel" else "xla"]
     program = grid.recipe.program
     is_possible = platform == "cpu" and not on_kernel.obstacle(program)
-    return "kernel" if is_possible and on_kernel.is_quicker(program, shape) else "xla"
+    is_best = is_possible and on_kernel.is_quicker(program, shape)
+    return ["kernel", "xla"] if is_best else ["xla", "kernel"]
 
 
 def _chunk_shape(grid: Grid, layout: Layout, trials: int, run_bytes: int) -> Shape:

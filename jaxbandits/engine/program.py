@@ -85,7 +85,7 @@ class Program:
 
 def _trace(function: Callable[..., Any], inputs: Any, x64: bool) -> tuple[Trace, Any]:
     # "highest" keeps GPUs from multiplying in TF32. The lambda is new, so JAX's cache is not asked.
-    with jax.enable_x64(x64), jax.default_matmul_precision("highest"):
+    with jax.enable_x64(x64), jax.default_matmul_precision("highest"), jax.disable_jit(False):
         jaxpr, outputs = jax.make_jaxpr(lambda *a: function(*a), return_shape=True)(*inputs)
         outputs = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), outputs)
         return Trace(jaxpr, frontend.convert(jaxpr)), outputs

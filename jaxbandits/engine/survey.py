@@ -65,9 +65,9 @@ class Survey:
         """Return the facts, and the problems again as a batch to play."""
         batch = _arguments(environments, policies, seed, trials)
         if on_kernel.obstacle(self.program):
-            outcome = backends.run("xla", self.program, batch, batch.shape)
+            outcome = backends.run(["xla"], self.program, batch, batch.shape)
         else:
-            outcome = backends.run("kernel", self.program, batch, self.usual)
+            outcome = backends.run(["kernel", "xla"], self.program, batch, self.usual)
         leaves, definition = jax.tree.flatten(outcome.tree)
         axes = batch.axes_of_outputs(self.program)
         leaves = [leaf[_only_along(own)] for leaf, own in zip(leaves, axes, strict=True)]

@@ -12,9 +12,9 @@ import numpy as np
 from jax.extend import core
 
 from jaxbandits.kernel.graph import DType, Graph, Op, Var, with_fused_products, without_dead_code
-from jaxbandits.kernel.rewrites import REWRITES, mapped_while
+from jaxbandits.kernel.rewrites import LONGEST_SORT, REWRITES, mapped_while
 
-PROGRESS = "progress"
+PROGRESS = "counted_as_progress"
 """The iterations of a loop that is traced within `jax.named_scope(PROGRESS)` are counted."""
 
 _CALLS = {
@@ -23,7 +23,14 @@ _CALLS = {
     "custom_vmap_call": "call",
 }
 """The primitives that only call a jaxpr, each with the parameter that holds it."""
-_IDENTITIES = {"copy", "name", "optimization_barrier", "random_clone", "stop_gradient"}
+_IDENTITIES = {
+    "copy",
+    "device_put",
+    "name",
+    "optimization_barrier",
+    "random_clone",
+    "stop_gradient",
+}
 _IGNORED = {
     *("sharding", "out_sharding", "weak_type", "precision", "accuracy", "unroll", "computation"),
     *("indices_are_sorted", "unique_indices", "update_consts", "branches_platforms", "impl"),
@@ -115,6 +122,12 @@ def _rewrite_of(equation: Any) -> Callable[..., Any] | None:
         test, body = (core.jaxpr_as_fun(params[key]) for key in ("cond_jaxpr", "body_jaxpr"))
         counts = params["cond_nconsts"], params["body_nconsts"]
         return functools.partial(mapped_while, test, body, *counts)
+    if name == "call_hi_primitive":  # since jax 0.11, a function that JAX itself can spell out
+        return functools.partial(equation.primitive.to_lojax, **params)
+    if name in ("empty", "empty2"):
+        return lambda: jax.numpy.zeros(equation.outvars[0].aval.shape, params["dtype"])
+    if name == "sort" and equation.invars[0].aval.shape[params["dimension"]] > LONGEST_SORT:
+        return None
     if name in REWRITES and not _has_foreign_keys(equation):
         return functools.partial(REWRITES[name], **params)
     return None
@@ -131,6 +144,8 @@ def _parameters(equation: Any) -> tuple[dict[str, Any], dict[str, Graph]]:
         constants, carry, _ = params.pop("ft_in").unpack()
         params |= {"num_consts": len(constants), "num_carry": len(carry)}
         del params["ft_out"]
+    if name == "gather" and _is_key(equation.outvars[0].aval):
+        params["fill_value"] = 2**64 - 1  # JAX fills each word of a missing key with ones
     if name in ("scan", "while"):
         params["counted"] = PROGRESS in str(equation.source_info.name_stack).split("/")
     return params, graphs

@@ -73,7 +73,8 @@ def accumulate(
 
         varying = op.outputs[0] in emitter.varying
         return _grouped(
-            fold(_terms(code, over, sources), first * len(tile), varying, advance), len(first)
+            fold(_terms(code, over, sources, varying), first * len(tile), varying, advance),
+            len(first),
         )
 
     storages: Sequence[Buffer | Registers]
@@ -89,7 +90,7 @@ def accumulate(
     return [Array.stored(code, shape, storage) for storage in storages]
 
 
-def _terms(code: Code, over: Shape, sources: Sequence[Array]) -> Iterator[Index]:
+def _terms(code: Code, over: Shape, sources: Sequence[Array], varying: bool) -> Iterator[Index]:
     """Loop over the terms of a reduction, taking a vector's square roots one iteration early.
 
     A square root is slow, and the instructions that wait for one keep the processor from starting
@@ -98,7 +99,7 @@ def _terms(code: Code, over: Shape, sources: Sequence[Array]) -> Iterator[Index]
     roots = {
         root: None for x in sources for root in x.roots if root.shape == over and len(over) == 1
     }
-    early = {root: Buffer.holding(root.at(0)) for root in roots}
+    early = {root: Buffer.holding(root.at(0), varying) for root in roots}
     for index in code.indices(over):
         for root, cell in early.items():
             following = code.position(index[0]) + 1

@@ -4,12 +4,16 @@ Each function takes the operands and the parameters of the primitive that it rep
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+LONGEST_SORT = 512
+"""`_sort` compares every pair, so a longer one is left to XLA."""
 
 
 def mapped_while(
@@ -69,6 +73,14 @@ def _sort(*operands: Array, dimension: int, num_keys: int, is_stable: bool) -> l
     return [jnp.moveaxis(operand, -1, dimension) for operand in placed]
 
 
+def _top_k(x: Array, *, k: int, axis: int = -1, is_stable: bool = True) -> list[Array]:
+    axis %= x.ndim
+    falling = -x if jnp.issubdtype(x.dtype, jnp.floating) else ~x
+    places = lax.broadcasted_iota(jnp.int32, x.shape, axis)
+    ordered = lax.sort((~jnp.isnan(x), falling, x, places), axis, num_keys=2)
+    return [lax.slice_in_dim(one, 0, k, axis=axis) for one in ordered[2:]]
+
+
 def _random_gamma(keys: Array, shapes: Array, *, log_space: bool) -> Array:
     """`jax.random.gamma`, on which beta, Dirichlet, χ² and Student's t are built."""
     keys = jax.vmap(lambda key: jax.random.split(key, shapes.size // keys.size))(keys.ravel())
@@ -103,6 +115,50 @@ def _gamma(key: Array, shape: Array, log_space: bool) -> Array:
     return jnp.log(d * cube) + log_boost if log_space else d * cube * jnp.exp(log_boost)
 
 
+def _random_poisson(key: Array, means: Array, *, dtype: Any) -> Array:
+    """Knuth's method below a mean of 10, and Hörmann's (1993) above. Keys are split as in JAX."""
+    if key.ndim:
+        draws: Array = lax.map(lambda one: _random_poisson(*one, dtype=dtype), (key, means))
+        return draws
+    uniform = functools.partial(jax.random.uniform, shape=means.shape, dtype=jnp.float32)
+    is_large = (means >= 10) & jnp.isfinite(means)
+    limit = jnp.where(means < 10, -means, 0)
+
+    def multiply(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        key, count, log_product = carry
+        key, own = jax.random.split(key)
+        return key, count + (log_product > limit), log_product + jnp.log(uniform(own))
+
+    b = 0.931 + 2.53 * jnp.sqrt(means)
+    a = -0.059 + 0.02483 * b
+
+    def propose(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        key, count, pending = carry
+        key, u_key, v_key = jax.random.split(key, 3)
+        u, v = uniform(u_key) - 0.5, uniform(v_key)
+        edge = 0.5 - jnp.abs(u)
+        k = jnp.floor((2 * a / edge + b) * u + means + 0.43)
+        height = jnp.log(v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b))
+        is_below = height <= k * jnp.log(means) - means - lax.lgamma(k + 1)
+        is_sure = (edge >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2))
+        accepted = is_sure | (is_below & (k >= 0) & ((edge >= 0.013) | (v <= edge)))
+        return key, jnp.where(pending, k.astype(dtype), count), pending & ~accepted
+
+    start = key, jnp.full(means.shape, -1, dtype), jnp.zeros(means.shape, jnp.float32)
+    counts = lax.while_loop(lambda carry: (carry[2] > limit).any(), multiply, start)[1]
+    counts = lax.while_loop(lambda carry: carry[2].any(), propose, (key, counts, is_large))[1]
+    return jnp.where(means == 0, 0, counts)
+
+
+def _polynomial(x: Array, *coefficients: Array) -> Array:
+    """Horner's rule, for coefficients that begin with the constant term."""
+    return functools.reduce(
+        lambda total, one: total * x + one,
+        coefficients[-2::-1],
+        coefficients[-1] + jnp.zeros_like(x),
+    )
+
+
 def _tile(array: Array, *, reps: tuple[int, ...]) -> Array:
     for axis, count in enumerate(reps):
         array = jnp.take(array, jnp.arange(count * array.shape[axis]), axis, mode="wrap")
@@ -110,8 +166,14 @@ def _tile(array: Array, *, reps: tuple[int, ...]) -> Array:
 
 
 REWRITES: dict[str, Callable[..., Any]] = {
+    "fmuladd": lambda a, b, c: a * b + c,
+    "log2": lambda x: jnp.log(x) / math.log(2),
     "lu": _lu,
+    "one_minus_square": lambda x: (1 + x) * (1 - x),
+    "polynomial": _polynomial,
     "random_gamma": _random_gamma,
+    "random_poisson": _random_poisson,
     "sort": _sort,
     "tile": _tile,
+    "top_k": _top_k,
 }

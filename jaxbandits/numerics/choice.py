@@ -1,9 +1,10 @@
 """The arg max over arms, with ties broken at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 TIE_EPSILONS = 4
@@ -30,7 +31,14 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
         available: (arms,) booleans, or None if all arms are.
         key: a random key.
     """
-    scores = jnp.asarray(scores)
+    mask = None if available is None else jnp.asarray(available, bool)
+    chosen: tuple[Array, Array] = _choose(jnp.asarray(scores), mask, key)
+    return chosen
+
+
+@jax.custom_jvp
+@jax.jit
+def _choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, Array]:
     if available is not None:
         scores = jnp.where(available, scores, -jnp.inf)
     lead = _lead(scores)
@@ -40,6 +48,13 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
         lambda: _draw(scores, available, key, lead.top),
     )
     return chosen
+
+
+@_choose.defjvp
+def _choose_jvp(primals: Any, tangents: Any) -> Any:
+    """The top score moves with the score of the arm that was chosen."""
+    index, top = _choose(*primals)
+    return (index, top), (np.zeros((), jax.dtypes.float0), tangents[0][index])
 
 
 def _lead(scores: Array) -> _Lead:

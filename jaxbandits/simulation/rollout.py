@@ -159,7 +159,7 @@ def play(
             detail = {name: detail[name] for name in recorded}
             return state, tally + gained, put(recorded, first + offset, detail)
 
-        with jax.named_scope("progress"):  # a back end may count this loop's iterations
+        with jax.named_scope("counted_as_progress"):  # by which a back end finds this loop
             start = now.state, nothing, now.record
             state, tally, recorded = lax.fori_loop(jnp.int32(0), used, step, start)
         tally += now.lost

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbandits as jb
-from jaxbandits.engine import devices, on_kernel, plan, program
+from jaxbandits.engine import backends, devices, on_kernel, plan, program
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.memo import Memo
 from jaxbandits.experiments import reading
@@ -111,11 +111,38 @@ def test_the_kernel_refuses_by_naming_the_operation(tmp_path):
         simulate({}, Greedy, horizon=3, backend="llvm")
 
 
+def test_only_auto_outlives_a_fault_in_the_compiler(monkeypatch):
+    def executable(program, *rest):
+        if isinstance(program.outputs, dict):  # a run, and not its survey
+            raise TypeError("a new parameter")
+        return on_kernel.executable(program, *rest)
+
+    monkeypatch.setitem(backends._COMPILERS, "kernel", executable)
+    with pytest.warns(UserWarning, match="failed to compile.*a new parameter"):
+        assert simulate({}, Always, horizon=3, trials=1).summary().backend[0] == "xla"
+    with pytest.raises(TypeError, match="a new parameter"):
+        simulate({}, Always, horizon=3, trials=1, backend="kernel")
+
+
+def test_a_sweep_that_begins_with_a_whole_number_keeps_its_fractions():
+    class Reporting(Always):
+        weight: object = 0
+
+        def select(self, state, arms, available, key):
+            return 0, state, jb.Info(score=self.weight)
+
+    with jax.disable_jit():  # which must not reach the trace
+        result = simulate({}, {"name": Reporting, "weight": [0, 0.5]}, horizon=3, record="score")
+    assert result.data.score[:, 0, 0].values.tolist() == [0, 0.5]
+
+
 def test_auto_leaves_a_few_large_matrices_to_lapack():
     def chosen(trials):
         table = {"environment": {"dim": 200}, "policy": "oful", "horizon": 9, "trials": trials}
         one = reading.from_table(table, Path())
-        return plan.cut(one, find_grids(one), devices.layout(), [trials], "cpu")[0].chunk.backend
+        return plan.cut(one, find_grids(one), devices.layout(), [trials], "cpu")[0].chunk.backends[
+            0
+        ]
 
     assert (chosen(1), chosen(16)) == ("xla", "kernel")
 

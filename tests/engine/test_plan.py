@@ -75,7 +75,7 @@ def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
         monkeypatch.setattr(jax, "local_devices", lambda: [card] * 4)
         assert devices.default_workers() == 4
         tasks = plan.cut(sweep, grids, devices.layout(), [100], "gpu")
-        assert {task.chunk.backend for task in tasks} == {"xla"}
+        assert {task.chunk.backends[0] for task in tasks} == {"xla"}
         assert max(task.nbytes for task in tasks) < gigabytes * 1e9 / 2
         return max(np.prod(task.chunk.shape) for task in tasks)
 

@@ -10,14 +10,16 @@ from numpy.testing import assert_allclose
 
 import jaxbandits as jb
 from jaxbandits.environments.drifts import _scaled
+from tests.kernel.harness import kernel_jit
 from tests.own import Always, Pendulum
 
 HORIZON = 301
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def play(environment, key, checkpoints=7):
+@functools.partial(kernel_jit, static_argnums=0)
+def play(checkpoints, environment, seed):
     """θ as the rounds met it, across blocks that do not divide the horizon."""
+    key = jb.trial_key(seed, 0)
     run = jb.rollout(
         environment, Always(), key, horizon=HORIZON, checkpoints=checkpoints, record=["theta"]
     )
@@ -25,7 +27,7 @@ def play(environment, key, checkpoints=7):
 
 
 def path(seed=0, **settings):
-    thetas, problem = play(jb.make_environment(**settings), jb.trial_key(seed, 0))
+    thetas, problem = play(7, jb.make_environment(**settings), seed)
     return np.array(thetas), np.linalg.norm(np.diff(thetas, axis=0), axis=1), problem
 
 
@@ -90,9 +92,9 @@ def test_a_given_path_is_followed_and_sets_the_radius(float64):
 @pytest.mark.slow
 def test_a_walk_is_the_same_for_any_checkpoints_and_float_type():
     environment = jb.make_environment(dim=3, drift={"kind": "walk", "path_length": 30})
-    narrow = play(environment, jb.trial_key(0, 0), 1)[0]
+    narrow = play(1, environment, 0)[0]
     with jax.enable_x64(True):
-        wide = play(environment, jb.trial_key(0, 0), 200)[0]
+        wide = play(200, environment, 0)[0]
     assert_allclose(narrow, wide, atol=1e-4)
 
 

@@ -12,7 +12,7 @@ from jaxbandits.estimators.confidence_set import ConfidenceSet
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
 from tests.estimators.test_likelihood import DEFAULTS, batched, unit_constants
-from tests.policies.test_against_reference import quick_jit
+from tests.kernel.harness import kernel_jit
 
 HISTORIES = 24
 ANGLES = 2 * np.pi * (np.arange(12) + 0.3) / 12
@@ -43,7 +43,7 @@ def case(radius, ridge):
     return p, models, anchors, np.array([each.distance(polar_grid(radius)) for each in models])
 
 
-@quick_jit
+@kernel_jit
 def _search(likelihoods, rhos, anchors, arms, budget):
     def one(likelihood, rho, anchor):
         plausible = ConfidenceSet(likelihood, rho)

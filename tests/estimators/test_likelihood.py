@@ -12,10 +12,10 @@ import jaxbandits
 from jaxbandits.estimators.likelihood import Fit, Likelihood
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
+from tests.kernel.harness import kernel_jit
 from tests.policies.test_against_reference import (
     constants_for,
     problem_of,
-    quick_jit,
     replay,
     settings_for,
 )
@@ -68,7 +68,7 @@ def case(name):
     return p, models, np.array([each.estimate() for each in models])
 
 
-@quick_jit
+@kernel_jit
 def newton(likelihoods, start, steps, tolerance):
     def solve(likelihood, theta):
         fit = Fit.empty(likelihood.problem).replace(theta=theta)
@@ -144,7 +144,7 @@ def test_the_local_distance_and_its_gradient():
     p, models, _ = case("ill-conditioned")
     theta = np.random.default_rng(0).normal(size=p.d)
     with jax.enable_x64(True):
-        distances = quick_jit(jax.vmap(lambda each: each.local_distance(jnp.asarray(theta))))
+        distances = jax.jit(jax.vmap(lambda each: each.local_distance(jnp.asarray(theta))))
         values, gradients = jax.device_get(distances(batched(p, models)))
     nudges = 1e-5 * np.eye(p.d)
     for model, value, gradient in zip(models, values, gradients, strict=True):

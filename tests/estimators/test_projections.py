@@ -11,7 +11,7 @@ from jaxbandits.estimators.projections import Projection
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
 from tests.estimators.test_likelihood import DEFAULTS, batched, unit_constants
-from tests.policies.test_against_reference import quick_jit
+from tests.kernel.harness import kernel_jit
 
 KINDS = ["gram", "local", "joint"]
 CASES = {
@@ -59,7 +59,7 @@ def scipys(kind, name):
     return np.array([each.project(p.S, v) for each, v in zip(models, norms, strict=True)])
 
 
-@functools.partial(quick_jit, static_argnums=0)
+@functools.partial(kernel_jit, static_argnums=0)
 def _project(kind, likelihoods, estimates, previous, whitens, slacks, budget):
     def one(likelihood, estimate, previous, whiten, slack):
         projection = Projection(likelihood, estimate, previous, budget)

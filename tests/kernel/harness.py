@@ -57,3 +57,25 @@ def check(function, *arguments, shared=(), lanes=8, **closeness):
         found = compiled(function, arguments, shared, lanes)(*arguments)
         assert_same(found, by_xla(function, arguments, shared), **closeness)
     return found
+
+
+def kernel_jit(function, static_argnums=None):
+    """Like `jax.jit`, but by the kernel, which compiles several times as fast as XLA.
+
+    It returns NumPy arrays. Only the first argument may be static.
+    """
+    kernels = {}
+
+    def call(*arguments):
+        static = arguments[: static_argnums is not None]
+        leaves, structure = jax.tree.flatten(arguments[len(static) :])
+        leaves = [np.asarray(leaf) for leaf in leaves]
+        leaves = [leaf.astype(jax.dtypes.canonicalize_dtype(leaf.dtype))[None] for leaf in leaves]
+        signature = static, structure, *((leaf.shape, leaf.dtype) for leaf in leaves)
+        if signature not in kernels:
+            kernels[signature] = compiled(
+                lambda *leaves: function(*static, *structure.unflatten(leaves)), leaves, lanes=1
+            )
+        return jax.tree.map(lambda leaf: leaf[0], kernels[signature](*leaves))
+
+    return call

@@ -95,7 +95,14 @@ def products(x, y, _):
 
 
 def sorts(x, y, _):
-    return [jnp.sort(x, 0), jnp.argsort(x, 1), jnp.lexsort((x[0], y[0])), jnp.argsort(-y[0])]
+    return [
+        jnp.sort(x, 0),
+        jnp.argsort(x, 1),
+        jnp.lexsort((x[0], y[0])),
+        jnp.argsort(-y[0]),
+        lax.top_k(x, 1),
+        jnp.searchsorted(jnp.sort(y[0]), x),
+    ]
 
 
 @pytest.mark.parametrize("function", [views, reads, updates, reductions, products, sorts])
@@ -129,3 +136,17 @@ def test_a_long_chain_of_operations_compiles():
         return x
 
     check(function, np.arange(60, dtype="float32").reshape(3, 20))
+
+
+def test_roots_of_which_only_the_first_are_shared():
+    x, y = np.arange(18, dtype="float32").reshape(2, 3, 3)
+    check(lambda x, y: jnp.sqrt(jnp.stack([x, y]).ravel()).sum(), x, y, shared=[0])
+
+
+def test_what_newer_versions_of_jax_make_primitives_of():
+    def function(x):
+        gradient = jax.grad(lambda x: lax.cond(x[0] > 0.3, jnp.tanh, jnp.sin, x).sum())(x)
+        special = jax.scipy.special.ndtri(x), jnp.log2(x), jnp.polyval(x, x)
+        return gradient, *special, jnp.nonzero(x > 0.5, size=2), jax.device_put(x)
+
+    check(function, np.random.default_rng(0).random((5, 6), "float32"), scale=1)

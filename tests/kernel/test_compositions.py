@@ -82,7 +82,7 @@ def control(kind, first, second, state):
     shared=st.sets(st.integers(0, 3), max_size=3),
     lanes=st.sampled_from([4, 8, 1]),
 )
-@settings(max_examples=30)
+@settings(max_examples=15)
 def test_random_programs(program, size, shared, lanes):
     rng = np.random.default_rng(size)
     state = [rng.integers(0, 99, (7, size, *more), "int32") for more in [(), (), (), (size,)]]

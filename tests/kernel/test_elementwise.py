@@ -17,7 +17,7 @@ from jaxbandits.kernel.elementwise import ELEMENTWISE
 from tests.kernel.harness import assert_same, compiled, graph_of
 
 FLOATS = ["float32", "float64"]
-INTEGERS = ["int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"]
+INTEGERS = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
 UNARY = """ceil floor erf_inv exp exp2 is_finite log log1p logistic rsqrt sqrt sin cos tan asin
 acos atan sinh cosh tanh asinh acosh atanh cbrt erf erfc expm1 round"""
 

@@ -23,6 +23,7 @@ def test_the_bits_are_jaxs(dtype, shared, lanes):
             jax.vmap(lambda key: random.bits(key, (2, 2)))(keys[1]),
             random.randint(key, (3,), -5, 1000),
             random.permutation(key, 7),
+            random.key_data(jnp.take(CLOSED_OVER, number)),
         ]
 
     check(

@@ -18,7 +18,7 @@ def draws(scores, available=None, keys=KEYS):
 @pytest.mark.parametrize("count", [1, 2, 50, 64, 65, 1000])
 def test_finds_the_maximum(count):
     scores = np.random.default_rng(count).normal(size=(200, count)).astype(np.float32)
-    index, top = jax.vmap(choose, (0, None, 0))(scores, None, KEYS[:200])
+    index, top = jax.jit(jax.vmap(choose, (0, None, 0)))(scores, None, KEYS[:200])
     assert (index == scores.argmax(axis=1)).all()
     assert (top == scores.max(axis=1)).all()
 
@@ -68,3 +68,15 @@ def test_ties_are_uniform_among_many_arms(count):
 def test_ties_among_few_arms_fall_as_stored_runs_had_them():
     picks = [draws(np.zeros(count), keys=KEYS[:6])[0].tolist() for count in (3, 50, 1024)]
     assert picks == [[2, 2, 0, 0, 0, 1], [49, 35, 11, 37, 0, 42], [204, 919, 319, 952, 591, 349]]
+
+
+@pytest.mark.parametrize("mask", [[0, 2, 2], [0.0, 1.0, 1.0]])
+def test_any_number_but_zero_makes_an_arm_available(mask):
+    assert set(draws([9.0, 3, 3], jnp.array(mask), KEYS[:50])[0]) == {1, 2}
+
+
+def test_the_top_score_has_a_gradient():
+    def top(scores):
+        return choose(scores, jnp.array([True, True, False]), KEYS[0])[1]
+
+    assert jax.grad(top)(jnp.array([1.0, 3, 5])).tolist() == [0, 1, 0]

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,14 +15,17 @@ def test_agrees_with_numpy(dim, float64):
     rows, weights, vector = rng.normal(size=(9, dim)), rng.random(9), rng.normal(size=dim)
     moment = np.einsum("n,ni,nj->ij", weights, rows, rows)
     gram = moment + 0.3 * np.eye(dim)
-    rows, vector = jnp.array(rows), jnp.array(vector)
 
-    assert_allclose(linalg.weighted_gram(rows, jnp.array(weights)), moment, atol=1e-12)
-    assert_allclose(linalg.cholesky(jnp.array(moment), 0.3), np.linalg.cholesky(gram), atol=1e-12)
-    whiten = linalg.whitener(jnp.array(moment), 0.3)
-    assert_allclose(linalg.solve(whiten, vector), np.linalg.solve(gram, vector), atol=1e-10)
+    @jax.jit
+    def ours():
+        whiten = linalg.whitener(moment, 0.3)
+        factored = linalg.weighted_gram(rows, jnp.array(weights)), linalg.cholesky(moment, 0.3)
+        return *factored, linalg.solve(whiten, vector), linalg.row_norms(rows, whiten)
+
     widths = np.sqrt(np.einsum("ni,ij,nj->n", rows, np.linalg.inv(gram), rows))
-    assert_allclose(linalg.row_norms(rows, whiten), widths)
+    theirs = moment, np.linalg.cholesky(gram), np.linalg.solve(gram, vector), widths
+    for found, expected in zip(ours(), theirs, strict=True):
+        assert_allclose(found, expected, atol=1e-12)
 
 
 @given(st.lists(st.floats(-1e3, 1e3), min_size=3, max_size=3), st.floats(1e-3, 1e3))

@@ -92,7 +92,7 @@ def test_the_leaderboards_worlds_are_valid():
 
 
 @pytest.mark.slow
-def test_it_meets_its_targets_on_the_leaderboard(tmp_path, monkeypatch):
+def test_it_keeps_up_with_the_best_fixed_gamma_on_the_leaderboard(tmp_path, monkeypatch):
     def without_rivals(experiment):
         kept = [one for one in experiment.entries if one.label == AUTO or "gamma" in one.swept]
         return dataclasses.replace(experiment, entries=kept)

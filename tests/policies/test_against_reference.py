@@ -15,6 +15,7 @@ import jaxbandits
 from jaxbandits.estimators.history import DROPPED_WEIGHT
 from jaxbandits.numerics.links import Exponential, Identity, Logistic
 from tests import reference
+from tests.kernel.harness import kernel_jit
 from tests.reference.policies import BVDGLMUCB, GLBWeightUCB
 
 LINEAR = ["lb-weight-ucb", "oful", "d-lin-ucb", "sw-ucb", "restart-ucb", "master-oful"]
@@ -24,8 +25,6 @@ EXACT = 1e-11
 """For closed forms."""
 SOLVED = 1e-6
 """For optimisations, which SLSQP solves to about the square root of machine precision."""
-
-quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
 @pytest.fixture(autouse=True)
@@ -81,14 +80,16 @@ def tight(name, **settings):
     return jaxbandits.make_policy(name, **settings)
 
 
-@quick_jit
+@kernel_jit
 def _replay(policy, problem, arms, actions, rewards):
     count = problem.arm_count
     masks = jnp.vstack([jnp.eye(count, dtype=bool), jnp.ones(count, bool)])
 
     def step(state, round_):
         arms, action, reward, key = round_
-        indices, states, infos = jax.vmap(lambda mask: policy.select(state, arms, mask, key))(masks)
+        indices, states, infos = jax.lax.map(
+            lambda one: policy.select(state, arms, one, key), masks
+        )
         # Row `action` is the round in which only that arm was available.
         state, info = jax.tree.map(lambda leaf: leaf[action], (states, infos))
         seen = {"indices": indices, "scores": infos.score, "info": info}
@@ -280,7 +281,7 @@ def test_scb_pw_matches_without_discount():
 
 
 def test_a_projection_that_starts_at_its_answer_converges():
-    """At d = 1 the first step moves by 0 or by one rounding, which once made the next step 0/0."""
+    """At d = 1 the first step moves by 0 or by one rounding. The next must not be 0/0."""
     name = "scb-restart-ucb"
     p = constants_for(name, 1)
     policy, problem = tight(name, **settings_for(name)), problem_of(p, fixed=True)

@@ -108,3 +108,18 @@ def test_assumed_constants_reach_the_policy_and_the_summary():
     np.testing.assert_allclose(summary.gamma, [0.95, 0.8])
     np.testing.assert_allclose(summary.ridge, 2 * np.log(100) * 150.42, rtol=1e-4)
     assert summary.regret_mean[0] != summary.regret_mean[1]
+
+
+def test_a_run_works_in_the_users_scan_and_has_a_derivative():
+    def last_score(gamma):
+        def trial(total, number):
+            policy, key = jb.make_policy("lb-weight-ucb", gamma=gamma), jb.trial_key(0, number)
+            run = jb.rollout(jb.make_environment(), policy, key, horizon=4, record=["score"])
+            return total + run.record["score"][-1], None
+
+        return jax.lax.scan(trial, 0.0, jnp.arange(2))[0]
+
+    with jax.enable_x64(True):
+        with_slope = jax.jit(lambda gamma: jax.jvp(last_score, (gamma,), (1.0,)))
+        (here, slope), (there, _) = with_slope(0.9), with_slope(0.9 + 1e-7)
+    assert float(slope) == pytest.approx((float(there) - float(here)) / 1e-7, rel=1e-4)

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import jaxbandits as jb
 from tests.helpers import NAMES, final, simulate
+from tests.kernel.harness import kernel_jit
 from tests.own import Always
 
 RECORD = ["action", "observed_reward", "estimate", "theta"]
@@ -107,8 +108,9 @@ def test_separable_rewards_at_radius_20(names):
     assert (data.estimate[learns, :, -1, 0] > 0).all()
 
 
-@jax.jit
-def play(environment, policy, key):
+@kernel_jit
+def play(environment, policy, seed):
+    key = jb.trial_key(seed, 0)
     return jb.rollout(environment, policy, key, horizon=60, record=["estimate"])
 
 
@@ -121,7 +123,7 @@ def play(environment, policy, key):
 )
 def test_the_estimate_stays_in_the_ball_and_regret_never_falls(name, gamma, ridge, radius, seed):
     environment = jb.make_environment(reward="bernoulli", radius=radius, arms={"count": 6})
-    run = play(environment, jb.make_policy(name, gamma=gamma, ridge=ridge), jb.trial_key(seed, 0))
+    run = play(environment, jb.make_policy(name, gamma=gamma, ridge=ridge), seed)
     assert np.linalg.norm(run.record["estimate"], axis=1).max() <= radius * (1 + 1e-6)
     assert (np.diff(run.regret, prepend=0) >= 0).all()
 

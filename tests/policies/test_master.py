@@ -9,6 +9,7 @@ import pytest
 
 import jaxbandits
 from tests import reference
+from tests.kernel.harness import kernel_jit
 from tests.policies.test_against_reference import constants_for, problem_of, replay, tight
 
 
@@ -34,8 +35,13 @@ def trace(policy, problem, rewards, key):
 
 def traces(policy, rewards, runs):
     problem = problem_of(constants_for("master-oful", 1, T=len(rewards)), fixed=True, count=1)
-    keys = jax.random.split(jax.random.key(0), runs)
-    return jax.device_get(jax.jit(jax.vmap(lambda key: trace(policy, problem, rewards, key)))(keys))
+
+    @kernel_jit
+    def each(policy, problem, rewards):
+        keys = jax.random.split(jax.random.key(0), runs)
+        return jax.lax.map(lambda key: trace(policy, problem, rewards, key), keys)
+
+    return each(policy, problem, rewards)
 
 
 @pytest.mark.parametrize(("first", "horizon"), [(0, 63), (0, 64), (3, 57), (7, 20)])

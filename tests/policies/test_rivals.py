@@ -14,11 +14,11 @@ import jaxbandits as jb
 from jaxbandits.policies.bob import Schedule
 from tests import reference
 from tests.helpers import simulate
+from tests.kernel.harness import kernel_jit
 from tests.policies.test_against_reference import (
     compare,
     constants_for,
     problem_of,
-    quick_jit,
     replay,
 )
 from tests.reference import rivals
@@ -72,20 +72,26 @@ def draws_after(name, rounds):
     """The scores of every arm under many keys, and the D-LinUCB that has seen the same rounds."""
     p = constants_for("d-lin-ucb", 3)
     policy, model = jb.make_policy(name, gamma=0.8), reference.make("d-lin-ucb", p, gamma=0.8)
-    key, play = jax.random.key(0), play_of(p, 9, fixed=True)
-    arms, state = jnp.array(play.arms[0]), policy.init(problem_of(p), key)
-    for _, action, reward in list(play)[:rounds]:
-        state = policy.update(
-            policy.select(state, arms, None, key)[1], action, arms[action], reward
-        )
-        model.update(play.arms[0][action], reward)
+    play = play_of(p, 9, fixed=True)
+    arms, actions, rewards = play.arms[0], play.actions[:rounds], play.rewards[:rounds]
+    for action, reward in zip(actions, rewards, strict=True):
+        model.update(arms[action], reward)
 
-    def scores(key):
-        return jax.vmap(lambda mask: policy.select(state, arms, mask, key)[2].score)(
-            jnp.eye(6, dtype=bool)
-        )
+    @kernel_jit
+    def draws(problem, arms, actions, rewards):
+        def learn(state, seen):
+            state = policy.select(state, arms, None, key)[1]
+            return policy.update(state, seen[0], arms[seen[0]], seen[1]), None
 
-    return np.array(quick_jit(jax.vmap(scores))(jax.random.split(key, KEYS))), np.array(arms), model
+        def scores(key):
+            masks = jnp.eye(6, dtype=bool)
+            return jax.lax.map(lambda mask: policy.select(state, arms, mask, key)[2].score, masks)
+
+        key = jax.random.key(0)
+        state, _ = jax.lax.scan(learn, policy.init(problem, key), (actions, rewards))
+        return jax.lax.map(scores, jax.random.split(key, KEYS))
+
+    return draws(problem_of(p), arms, actions, rewards), arms, model
 
 
 def test_d_lin_ts():
@@ -122,8 +128,8 @@ def test_bobs_constants_on_the_papers_experiment():
     assert float(schedule.reward_range(problem)) == pytest.approx(431.41, abs=0.01)
 
 
-@quick_jit
-def fed(policy, problem, arms, rewards, key):
+@kernel_jit
+def fed(policy, problem, arms, rewards):
     """The policy plays on its own, and is paid `rewards[t, arm]`."""
 
     def step(state, inputs):
@@ -132,8 +138,9 @@ def fed(policy, problem, arms, rewards, key):
         after = policy.update(state, index, arms[index], paid[index])
         return after, (index, info, getattr(state, "choice", None), getattr(after, "scores", None))
 
+    key = jax.random.key(0)
     keys = jax.random.split(key, len(rewards))
-    return jax.lax.scan(step, policy.init(problem, key), (rewards, keys))
+    return jax.lax.scan(step, policy.init(problem, key), (rewards, keys))[1]
 
 
 @pytest.mark.parametrize(
@@ -150,9 +157,7 @@ def test_bob(name, base):
     arms, rewards = play_of(p, 1).arms[0], rng.integers(0, 2, (p.T, 6)).astype(float)
     problem = problem_of(p, fixed=True)
     policy = jb.make_policy(name).sized(problem, p.T)
-    _, (actions, infos, choices, scores) = jax.device_get(
-        fed(policy, problem, arms, rewards, jax.random.key(0))
-    )
+    actions, infos, choices, scores = fed(policy, problem, arms, rewards)
     exp3 = rivals.Exp3(p.d, p.T, p.R, reference.LINKS[p.link].mean(p.L * p.S))
     for t, action in enumerate(actions):
         if t % exp3.h == 0:
@@ -175,7 +180,7 @@ def test_bob_draws_from_exp3s_chances():
     exp3, policy = rivals.Exp3(p.d, p.T, p.R, p.L * p.S), jb.make_policy("bob-weight-ucb")
     exp3.s = np.linspace(0, 3, exp3.k)
     state = policy.init(problem_of(p), None).replace(scores=jnp.array(exp3.s))
-    draw = quick_jit(jax.vmap(lambda key: policy.select(state, jnp.eye(2), None, key)[1].choice))
+    draw = jax.jit(jax.vmap(lambda key: policy.select(state, jnp.eye(2), None, key)[1].choice))
     counts = np.bincount(draw(jax.random.split(jax.random.key(0), KEYS)))
     assert stats.chisquare(counts, KEYS * exp3.chances()).pvalue > 1e-3
 
@@ -186,9 +191,7 @@ def test_dal(name, base):
     arms = np.array([[0.5, 0.5, 0], [1.5, 0, 0], [1.2, 0.1, 0], [0, 1, 0]])  # spanned by 1 and 3
     rewards = (rng.random((p.T, 4)) < np.repeat([0.97, 0.03, 0.97], 100)[:, None]).astype(float)
     policy, problem = jb.make_policy(name, forcing=40), problem_of(p, fixed=True, count=4)
-    _, (actions, infos, _, _) = jax.device_get(
-        fed(policy, problem, arms, rewards, jax.random.key(0))
-    )
+    actions, infos, _, _ = fed(policy, problem, arms, rewards)
 
     epoch, alarm, forced = 0, True, 0
     for t, action in enumerate(actions):
