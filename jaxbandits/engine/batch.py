@@ -76,11 +76,14 @@ class Batch(Generic[T]):
         )
 
     @property
+    def tree(self) -> T:
+        tree: T = jax.tree.unflatten(jax.tree.structure(self.model), self.leaves)
+        return tree
+
+    @property
     def first(self) -> T:
         """The pytree of the first run."""
-        leaves = [leaf[0, 0, 0, ...] for leaf in self.leaves]
-        first: T = jax.tree.unflatten(jax.tree.structure(self.model), leaves)
-        return first
+        return dataclasses.replace(self, leaves=[leaf[0, 0, 0, ...] for leaf in self.leaves]).tree
 
     def take(self, axis: int, places: Sequence[int]) -> Self:
         leaves = [

@@ -13,7 +13,7 @@ from jaxbandits.engine import backends, devices, fingerprint
 from jaxbandits.engine.backends import Backend
 from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, Shape, structure
 from jaxbandits.engine.program import Program
-from jaxbandits.engine.survey import Facts, Survey
+from jaxbandits.engine.survey import Facts, Survey, problems_of
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
@@ -47,6 +47,8 @@ class Chunk:
     environments: Batch[Environment]
     trials: range
     policies: Batch[Policy[Any]]
+    facts: Batch[Facts] | None
+    """None if they differ between trials. The worker then finds them."""
     usual: Shape
     """The shape of a full chunk. A ragged last one shares the others' compilation."""
     backends: Sequence[Backend]
@@ -86,7 +88,8 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
 def prepare(chunk: Chunk) -> tuple[Facts, Program, Batch[Any]]:
     """Find the facts of each run, the program to run, and its arguments."""
     recipe, environments = chunk.recipe, chunk.environments
-    facts, problems = recipe.survey(environments, chunk.policies, recipe.seed, chunk.trials)
+    surveyed = chunk.facts or recipe.survey(environments, chunk.policies, recipe.seed, chunk.trials)
+    facts, problems = surveyed.tree, problems_of(surveyed)
     sized = with_buffers(recipe.sized, facts)
     policies, trials = chunk.policies.with_statics_of(sized), (recipe.seed, chunk.trials)
     batch = Batch.join(environments, policies, problems, Batch.of_trials(*trials)).cast(

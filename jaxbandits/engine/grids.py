@@ -15,7 +15,7 @@ from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, structure
 from jaxbandits.engine.experiment import Entry, Experiment
 from jaxbandits.engine.precision import needs_float64
 from jaxbandits.engine.program import Program
-from jaxbandits.engine.survey import Facts, Survey
+from jaxbandits.engine.survey import Facts, Survey, problems_of
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
 from jaxbandits.results.dataset import Field
@@ -30,6 +30,8 @@ class Grid:
     recipe: chunk.Recipe
     environments: Batch[Environment]
     policies: Batch[Policy[Any]]
+    facts: Batch[Facts]
+    """Those of the first trial."""
     configs: NDArray[np.int64]
     """(environments, policies): the number of each config."""
     outputs: dict[str, Field]
@@ -75,19 +77,19 @@ def _grids_of(
         survey = Survey.of(worlds, policies, horizon, experiment.trials)
         # Only the first trial decides, so that more trials change nothing for the old ones.
         surveyed = survey(worlds, policies, experiment.seed, [0])
-        dtypes = _dtypes(experiment.dtype, surveyed[0], (len(scenarios), len(alike)))
+        dtypes = _dtypes(experiment.dtype, surveyed.tree, (len(scenarios), len(alike)))
         for dtype, rows, columns in _rectangles(dtypes):
             own = worlds.take(ENVIRONMENT, rows), policies.take(SETTING, columns)
-            is_whole = (dtypes == dtype).all()
-            facts, problems = surveyed if is_whole else survey(*own, experiment.seed, [0])
-            sized = chunk.with_buffers(entry.variants[alike[0]].policy, facts)
+            facts = surveyed.take(ENVIRONMENT, rows).take(SETTING, columns)
+            sized = chunk.with_buffers(entry.variants[alike[0]].policy, facts.tree)
+            problems = problems_of(facts)
             trial = Batch.of_trials(experiment.seed, [0])
             batch = Batch.join(own[0], own[1].with_statics_of(sized), problems, trial).cast(dtype)
             options = dtype, experiment.checkpoints, experiment.record
             program = chunk.trace(batch, *options)
             recipe = chunk.Recipe(survey, program, sized, horizon, experiment.seed, *options)
             numbers = configs[rows][:, np.take(alike, columns)]
-            yield Grid(entry.label, recipe, *own, numbers, *_fields(recipe))
+            yield Grid(entry.label, recipe, *own, facts, numbers, *_fields(recipe))
 
 
 def _dtypes(asked: str, facts: Facts, shape: tuple[int, int]) -> NDArray[np.str_]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jaxbandits.engine import fingerprint, on_kernel
 from jaxbandits.engine.backends import Backend
-from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Shape
+from jaxbandits.engine.batch import ENVIRONMENT, SETTING, TRIAL, Shape
 from jaxbandits.engine.chunk import Chunk
 from jaxbandits.engine.devices import Layout
 from jaxbandits.engine.experiment import Experiment
@@ -103,8 +103,10 @@ def _cut(
         environments = grid.environments.take(ENVIRONMENT, rows)
         policies = grid.policies.take(SETTING, columns)
         configs = grid.configs[np.ix_(rows, columns)].ravel()
+        facts = grid.facts.take(ENVIRONMENT, rows).take(SETTING, columns)
+        shared = None if any(TRIAL in axes for axes in facts.axes) else facts
         for block in _blocks(trials, depth):
-            chunk = Chunk(grid.recipe, environments, block, policies, usual, backends)
+            chunk = Chunk(grid.recipe, environments, block, policies, shared, usual, backends)
             yield Task(chunk, configs, math.prod(usual) * run_bytes)
 
 

@@ -61,19 +61,21 @@ class Survey:
         policies: Batch[Policy[Any]],
         seed: int,
         trials: Iterable[int],
-    ) -> tuple[Facts, Batch[Problem]]:
-        """Return the facts, and the problems again as a batch to play."""
+    ) -> Batch[Facts]:
         batch = _arguments(environments, policies, seed, trials)
         if on_kernel.obstacle(self.program):
             outcome = backends.run(["xla"], self.program, batch, batch.shape)
         else:
             outcome = backends.run(["kernel", "xla"], self.program, batch, self.usual)
-        leaves, definition = jax.tree.flatten(outcome.tree)
         axes = batch.axes_of_outputs(self.program)
-        leaves = [leaf[_only_along(own)] for leaf, own in zip(leaves, axes, strict=True)]
-        facts: Facts = jax.tree.unflatten(definition, leaves)
-        count = len(jax.tree.leaves(facts.problem))
-        return facts, Batch(leaves[:count], facts.problem, axes[:count], batch.shape)
+        leaves = zip(jax.tree.leaves(outcome.tree), axes, strict=True)
+        narrowed = [leaf[_only_along(own)] for leaf, own in leaves]
+        return Batch(narrowed, self.program.outputs, axes, batch.shape)
+
+
+def problems_of(facts: Batch[Facts]) -> Batch[Problem]:
+    count = len(jax.tree.leaves(facts.model.problem))
+    return Batch(facts.leaves[:count], facts.model.problem, facts.axes[:count], facts.shape)
 
 
 @functools.cache
@@ -110,7 +112,7 @@ def regret_bound(
     the `trivial` bound beside it. `seed` and `trial` matter only if the path length is random."""
     environment.check(horizon := HORIZON.parse(horizon))
     pair = Batch.stack([environment], ENVIRONMENT), Batch.stack([policy], SETTING)
-    settings = Survey.of(*pair, horizon, trials=1)(*pair, seed, [trial])[0].settings
+    settings = Survey.of(*pair, horizon, trials=1)(*pair, seed, [trial]).tree.settings
     if np.isnan(settings.get("bound", np.nan)).any():
         raise InputError(
             "no theorem covers this policy here. They cover the paper's four weighted algorithms "

@@ -136,7 +136,7 @@ def test_a_class_from_a_notebook_runs_on_a_cluster(cluster):
 
 
 def test_several_devices():
-    experiment = EXPERIMENT.replace("1500", "40").replace("161", "41")
+    experiment = EXPERIMENT.replace("1500", "70").replace("161", "41")
     code = f"""
 import jax, tomllib, jaxbandits, xarray
 used, put = set(), jax.device_put

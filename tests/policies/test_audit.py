@@ -92,7 +92,12 @@ QUICK = {"d-lin-ucb", "sw-ucb", "master-oful", "glb-weight-ucb"}
 )
 def test_trials_side_by_side(name):
     horizon = 100 if name in LINEAR else 6 if "pw" in name else 30
-    audit(name, {"arms": {"count": 9}, "radius": 1 if name in LINEAR else 3}, horizon, trials=19)
+    audit(
+        name,
+        {"arms": {"kind": "cube", "count": 9}, "radius": 1 if name in LINEAR else 3},
+        horizon,
+        trials=19,
+    )
 
 
 @pytest.mark.parametrize(
