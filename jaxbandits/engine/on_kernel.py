@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, TRIAL, Batch, Sh
 from jaxbandits.engine.memo import Memo
 from jaxbandits.engine.program import Program
 from jaxbandits.kernel import codegen, target
-from jaxbandits.kernel.graph import Graph
+from jaxbandits.kernel.graph import Graph, Op
 from jaxbandits.kernel.runtime import Kernel, Monitor
 
 _LANE_COST = {
@@ -27,8 +27,8 @@ _LANE_COST = {
     (ENVIRONMENT, TRIAL, SETTING): 1.9,
 }
 """The relative cost of a run when these axes fill the lanes. Settings share the most work."""
-_CACHE_BYTES = 2**15
-"""A vector is made of several registers only while its largest array stays within this."""
+_CACHE_BYTES = 2**13
+"""A vector spans several registers only while each array of a loop's state stays within this."""
 _MOST_BYTES = 2**27
 """The most that the lanes of one array may take, unless there is only one."""
 _ORDER_PER_RUN = 64
@@ -81,20 +81,23 @@ def arrange(graph: Graph, shape: Shape, register: int) -> Lanes:
     Part of a round's time does not grow with the lanes: shared work, and waiting for results. A
     vector of several registers spreads that over more runs. No choice here changes any result.
     """
-    largest = max((v.size * v.dtype.itemsize for op in graph.walk() for v in op.outputs), default=1)
-    counts = [
-        count
-        for count in (1, 2, 4, 8, 16, 32)
-        if count * largest <= (_MOST_BYTES if count <= register else _CACHE_BYTES) or count == 1
-        if count <= 4 * register
-    ]
+    ops = list(graph.walk())
+    state = _largest_result(op for op in ops if op.name == "while")
+    widest = min(
+        4 * register, max(register, _CACHE_BYTES // state), _MOST_BYTES // _largest_result(ops)
+    )
+    widths = [width for width in (1, 2, 4, 8, 16, 32) if width <= max(widest, 1)]
 
     def cost(lanes: Lanes) -> float:
         runs = math.prod(shape[axis] for axis in lanes.axes)
         vectors = math.prod(shape) // runs * math.ceil(runs / lanes.width)
         return vectors * (register + max(lanes.width, register // 2) * _LANE_COST[lanes.axes])
 
-    return min((Lanes(axes, count) for count in counts for axes in _LANE_COST), key=cost)
+    return min((Lanes(axes, width) for width in widths for axes in _LANE_COST), key=cost)
+
+
+def _largest_result(ops: Iterable[Op]) -> int:
+    return max([1, *(one.size * one.dtype.itemsize for op in ops for one in op.outputs)])
 
 
 def _call(

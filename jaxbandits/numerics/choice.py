@@ -7,9 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandits.numerics.pytree import take
+
 TIE_EPSILONS = 4
 """Scores this many machine epsilons (relative) below the top one count as tied with it."""
 
+_CROWDED = 256
+"""Among more arms than this, ties are too common for a search for a clear winner to pay."""
 _FEW_ARMS = 1024
 
 
@@ -41,6 +45,8 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
 def _choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, Array]:
     if available is not None:
         scores = jnp.where(available, scores, -jnp.inf)
+    if len(scores) > _CROWDED:
+        return _draw(scores, available, key, scores.max())
     lead = _lead(scores)
     chosen: tuple[Array, Array] = lax.cond(
         (lead.runner_up < _tied_with(lead.top)) & ~jnp.isnan(lead.total),
@@ -80,12 +86,12 @@ def _lead(scores: Array) -> _Lead:
 
 
 def _draw(scores: Array, available: Array | None, key: Array, top: Array) -> tuple[Array, Array]:
-    """Give each arm that ties for the top a random ticket. The lowest ticket wins."""
-    is_nan = jnp.isnan(scores)
-    entered = jnp.where(is_nan.any(), is_nan, scores >= _tied_with(top))
-    entered = entered if available is None else entered & available
-    tickets = jnp.where(entered, _tickets(len(scores), key), jnp.iinfo(jnp.int32).max)
-    return lax.argmin(tickets, 0, jnp.int32), jnp.where(is_nan.any(), jnp.nan, top)
+    """Give each arm that ties for the top a random ticket. The lowest wins, unless a NaN does."""
+    lost = scores < _tied_with(top)
+    lost = lost if available is None else lost | ~available
+    tickets = jnp.where(lost, jnp.iinfo(jnp.int32).max, _tickets(len(scores), key))
+    index = lax.argmin(jnp.where(jnp.isnan(scores), -1, tickets), 0, jnp.int32)
+    return index, jnp.where(jnp.isnan(take(scores, index)), jnp.nan, top)
 
 
 def _tied_with(top: Array) -> Array:
