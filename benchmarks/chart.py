@@ -9,7 +9,7 @@ from benchmarks.timing import COLUMNS, Entrant, Timing, in_turn
 from benchmarks.work import LINEAR, LOGISTIC, Work
 
 Panel = tuple[str, dict[int, int], dict[int, int]]
-"""Its title, and then for LB and for GLB each value with the horizon that fills about a second."""
+"""Its title, and then for LB and for GLB each value with the horizon that it is timed at."""
 
 _PANELS: dict[str, Panel] = {
     "runs": (
@@ -36,7 +36,7 @@ def chart(path: Path) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     panels = _works()
     works = list(dict.fromkeys(work for panel in panels.values() for work in panel))
-    timings = dict(zip(works, in_turn([Entrant("product", one, 1) for one in works]), strict=True))
+    timings = dict(zip(works, in_turn([Entrant("product", one, 3) for one in works]), strict=True))
     rows = [
         [axis, f"{getattr(work, axis):,}", work.policy, *timings[work].cells()]
         for axis, panel in panels.items()

@@ -70,7 +70,7 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
             f"a worker has {fingerprint.product()}, but the run was started with "
             f"{chunk.recipe.product}. Install the same versions everywhere"
         )
-    facts, program, batch = prepare(chunk)
+    facts, program, batch = prepare(chunk, monitor)
     outcome = backends.run(chunk.backends, program, batch, chunk.usual, monitor)
     arrays = outcome.tree | {
         parts.SETTING + name: np.broadcast_to(values, chunk.shape)
@@ -85,16 +85,15 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
     )
 
 
-def prepare(chunk: Chunk) -> tuple[Facts, Program, Batch[Any]]:
+def prepare(chunk: Chunk, monitor: Monitor | None = None) -> tuple[Facts, Program, Batch[Any]]:
     """Find the facts of each run, the program to run, and its arguments."""
-    recipe, environments = chunk.recipe, chunk.environments
-    surveyed = chunk.facts or recipe.survey(environments, chunk.policies, recipe.seed, chunk.trials)
-    facts, problems = surveyed.tree, problems_of(surveyed)
+    recipe, environments, policies = chunk.recipe, chunk.environments, chunk.policies
+    trials = recipe.seed, chunk.trials
+    surveyed = chunk.facts or recipe.survey(environments, policies, *trials, monitor)
+    facts = surveyed.tree
     sized = with_buffers(recipe.sized, facts)
-    policies, trials = chunk.policies.with_statics_of(sized), (recipe.seed, chunk.trials)
-    batch = Batch.join(environments, policies, problems, Batch.of_trials(*trials)).cast(
-        recipe.dtype
-    )
+    arguments = policies.with_statics_of(sized), problems_of(surveyed), Batch.of_trials(*trials)
+    batch = Batch.join(environments, *arguments).cast(recipe.dtype)
     if structure(sized) == structure(recipe.sized):
         return facts, recipe.program, batch
     # A trial's random path needs longer buffers than the first trial's did.

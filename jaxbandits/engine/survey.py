@@ -6,6 +6,7 @@ All of it comes from one small program, in float64 whatever type the runs themse
 import dataclasses
 import functools
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -16,6 +17,7 @@ from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, Batch, Shape
 from jaxbandits.engine.program import Program
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
+from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.links import Identity
 from jaxbandits.policies.base import Policy
 from jaxbandits.simulation.rollout import HORIZON, pose, trial_key
@@ -23,6 +25,8 @@ from jaxbandits.theory import bounds, rates
 from jaxbandits.theory.problem import Problem
 
 _CONSTANTS = ("noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
+_LONG_HORIZON = 10**6
+"""Measuring a longer path takes so long that the caller must stay free to hear Ctrl-C."""
 
 
 class Facts(NamedTuple):
@@ -61,12 +65,22 @@ class Survey:
         policies: Batch[Policy[Any]],
         seed: int,
         trials: Iterable[int],
+        monitor: Monitor | None = None,
     ) -> Batch[Facts]:
+        if monitor is None and self.program.outputs.problem.horizon > _LONG_HORIZON:
+            monitor = Monitor()
+            with ThreadPoolExecutor(1) as thread:
+                try:
+                    return thread.submit(
+                        self, environments, policies, seed, trials, monitor
+                    ).result()
+                finally:
+                    monitor.stop()
         batch = _arguments(environments, policies, seed, trials)
         if on_kernel.obstacle(self.program):
             outcome = backends.run(["xla"], self.program, batch, batch.shape)
         else:
-            outcome = backends.run(["kernel", "xla"], self.program, batch, self.usual)
+            outcome = backends.run(["kernel", "xla"], self.program, batch, self.usual, monitor)
         axes = batch.axes_of_outputs(self.program)
         leaves = zip(jax.tree.leaves(outcome.tree), axes, strict=True)
         narrowed = [leaf[_only_along(own)] for leaf, own in leaves]

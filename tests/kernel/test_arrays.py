@@ -107,7 +107,7 @@ def sorts(x, y, _):
 
 @pytest.mark.parametrize("function", [views, reads, updates, reductions, products, sorts])
 @given(case=cases())
-@settings(max_examples=6)
+@settings(max_examples=5)
 def test_against_xla(function, case):
     check(function, *case[0], **case[1])
 

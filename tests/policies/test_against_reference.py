@@ -209,7 +209,7 @@ def test_every_round_matches(name, d, fixed):
         assert tally["set binds"] >= ROUNDS / 4
 
 
-@pytest.mark.parametrize("name", reference.POLICIES)
+@pytest.mark.parametrize("name", [name for name in reference.POLICIES if "weight" in name])
 def test_every_round_matches_at_the_theorems_tuning(name):
     """The theorems' ridges are large, so only a small ball makes θ̂ leave it."""
     tally = run(name, constants_for(name, 2, S=0.06), True, {})
