@@ -26,7 +26,7 @@ EDGES: list[Case] = [
     ("LS = 5", LOGISTIC | {"radius": 5}, {"name": "glb-weight-ucb"}, 6000, 200),
     ("LS = 5", LOGISTIC | {"radius": 5}, {"name": "scb-weight-ucb"}, 6000, 200),
     ("LS = 5", LOGISTIC | {"radius": 5}, {"name": "glm-ucb"}, 6000, 200),
-    ("bonus 1,000", {}, {"name": "lb-weight-ucb", "gamma": 0.99, "ridge": 1e5}, 6000, 400),
+    ("bonus 100", {}, {"name": "lb-weight-ucb", "gamma": 0.99, "ridge": 1e4}, 6000, 400),
     ("γ = 0.999", {}, {"name": "lb-weight-ucb", "gamma": 0.999}, 2_000_000, 32),
 ]
 BEYOND: list[Case] = [

@@ -11,7 +11,7 @@ MAX_CONDITION = 20_000
 """Memory · L²/λ, a bound on the condition number of V."""
 MAX_REACH = 5
 """LS, under a link that is not linear."""
-MAX_BONUS = 1_000
+MAX_BONUS = 100
 """The bonus as a multiple of the predictions, whose differences it would round away."""
 
 
