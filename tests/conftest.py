@@ -6,8 +6,10 @@ import hypothesis
 import jax
 import pytest
 
-from jaxbandits.engine import on_xla
+from jaxbandits.engine import backends, on_xla, probation
 from jaxbandits.engine.memo import Memo
+from jaxbandits.kernel.nvptx import Card
+from tests.kernel.emulator import Emulator
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -40,3 +42,19 @@ def _forget_programs():
 def float64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def card(monkeypatch, tmp_path):
+    """JAX's CPU poses as a new NVIDIA GPU that an `Emulator` runs, or the class given later."""
+
+    def pose_as(kind):
+        monkeypatch.setattr(Card, "of", lambda device: kind("sm_80"))
+        probation._has_passed.cache_clear()
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(backends, "_failures", {})
+    monkeypatch.setattr(backends, "_too_large", set())
+    pose_as(Emulator)
+    yield pose_as
+    probation._has_passed.cache_clear()

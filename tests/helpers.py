@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import jaxbandits
+from jaxbandits.engine.devices import Machine
 from jaxbandits.policies.registry import ALGORITHMS
 
 ROOT = Path(__file__).parent.parent
 NAMES = list(ALGORITHMS)
+CPU = Machine("cpu", 2**34)
 COMMAND = [sys.executable, "-m", "jaxbandits"]
 
 simulate = functools.partial(jaxbandits.simulate, progress=False)

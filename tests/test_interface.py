@@ -108,6 +108,7 @@ def test_commands_and_flags():
         "plot": "directory --bounds",
         "scaling": "directory --tune",
         "report": "directory",
+        "selftest": "--json",
         "list": "",
         "init": "file --preset --data --time --time-format --label --action --reward --propensity",
     }

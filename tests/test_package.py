@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "engine": {"numerics", "theory", "environments", "policies", "simulation", "kernel", "results"},
     "experiments": {
         *("numerics", "theory", "environments", "policies", "tables", "streams", "results"),
-        *("simulation", "engine"),
+        *("simulation", "kernel", "engine"),
     },
     "live": {
         *("numerics", "theory", "environments", "estimators", "policies"),

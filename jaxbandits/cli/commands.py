@@ -1,7 +1,6 @@
 """The commands. Each imports what it needs, so that `--help` does not wait for JAX."""
 
 import os
-import platform
 import re
 import sys
 import warnings
@@ -21,9 +20,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 Directory = Annotated[
     Path, typer.Argument(metavar="DIR", help="The output folder of a finished run.")
 ]
-Workers = Annotated[
-    int | None, typer.Option(help="Local threads. Default: one for each core or GPU.")
-]
+Workers = Annotated[int | None, typer.Option(help="Local threads. Default: one for each core.")]
 Replace = Annotated[
     bool, typer.Option("--replace", help="Discard the results that the folder holds.")
 ]
@@ -195,6 +192,21 @@ def report(directory: Directory) -> None:
     print(load(directory).report(directory))
 
 
+@app.command()
+def selftest(
+    json_file: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Also write the findings here.")
+    ] = None,
+) -> None:
+    """Check this device's answers on each back end, and measure its speed."""
+    from jaxbandits.cli import findings
+
+    if json_file is not None and (json_file.is_dir() or not json_file.parent.is_dir()):
+        raise InputError(f"--json {json_file} must name a file in a folder that exists")
+    _keep_compilations()
+    raise typer.Exit(0 if findings.show(json_file) else 1)
+
+
 @app.command("list")
 def list_() -> None:
     """List the policies, the parts of an environment, and the presets."""
@@ -297,12 +309,11 @@ def _keep_compilations() -> None:
     """Small jobs are all compile time, so use JAX's persistent cache, unless it is set up."""
     import jax
 
+    from jaxbandits.engine import host
+
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
-    # By host, since a cluster's nodes may share a home but not a processor.
-    cache = Path(
-        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxbandits", platform.node()
-    )
+    cache = host.cache_folder()
     try:
         cache.mkdir(parents=True, exist_ok=True)
     except OSError:

@@ -90,8 +90,8 @@ class Batch(Generic[T]):
             leaf.take(places, axis) if axis in axes else leaf
             for leaf, axes in zip(self.leaves, self.axes, strict=True)
         ]
-        height, depth, width = (len(places) if one == axis else self.shape[one] for one in AXES)
-        return dataclasses.replace(self, leaves=leaves, shape=(height, depth, width))
+        shape = resized(self.shape, axis, len(places))
+        return dataclasses.replace(self, leaves=leaves, shape=shape)
 
     def cast(self, dtype: str) -> Self:
         leaves = [x.astype(dtype, copy=False) if x.dtype == float else x for x in self.leaves]
@@ -107,6 +107,10 @@ class Batch(Generic[T]):
         return tuple(frozenset(itertools.compress(AXES, own)) for own in zip(*marks, strict=True))
 
 
-def _along(axis: int, length: int) -> Shape:
-    height, depth, width = (length if one == axis else 1 for one in AXES)
+def resized(shape: Shape, axis: int, length: int) -> Shape:
+    height, depth, width = (length if one == axis else shape[one] for one in AXES)
     return height, depth, width
+
+
+def _along(axis: int, length: int) -> Shape:
+    return resized((1, 1, 1), axis, length)

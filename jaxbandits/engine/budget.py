@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from jaxbandits.engine import devices
+from jaxbandits.engine import host
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import Grid
 from jaxbandits.engine.plan import Task
@@ -85,11 +85,11 @@ def check_fits(
             f"{decimal(MAX_RECORDED_BYTES)}: {advice}"
         )
     held = 2 * small + (2 * large if out is None else 0)
-    if held > devices.host_memory():
+    if held > host.memory():
         to_disk = "pass `out` so that they go to disk, or " if out is None else ""
         raise InputError(
-            f"the results need about {decimal(held)} of memory, but this machine has "
-            f"{decimal(devices.host_memory())}: {to_disk}{advice}"
+            f"the results need about {decimal(held)} of memory, but this process may use "
+            f"{decimal(host.memory())}: {to_disk}{advice}"
         )
     if out is not None:
         nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())

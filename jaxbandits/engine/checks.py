@@ -64,7 +64,7 @@ def _check_shapes(environment: Environment, policy: Policy[Any]) -> None:
 def _check_values(environment: Environment, policy: Policy[Any]) -> None:
     problem, world = pose(environment, trial_key(0, 0), 100), environment.init(trial_key(0, 0), 100)
     rng, count = np.random.default_rng(0), problem.arm_count
-    _, rounds = environment.prepare(world, jnp.arange(_ROUNDS), jnp.int32(1))
+    _, rounds = environment.prepare(world, jnp.arange(_ROUNDS))
     arms = jax.vmap(lambda round_: environment.offer(world, round_)[0])(rounds)
     rewards = rng.integers(0, 2, (2, _ROUNDS)).astype(float)
     masks = rng.permuted(np.tile(np.arange(count) < (count + 1) // 2, (2, _ROUNDS, 1)), axis=-1)

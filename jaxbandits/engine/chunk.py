@@ -1,4 +1,4 @@
-"""A chunk: the batch that one worker computes at once, and that is stored as one part."""
+"""A chunk: the batch that one worker computes at once."""
 
 import dataclasses
 import math
@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.engine import backends, devices, fingerprint
-from jaxbandits.engine.backends import Backend
+from jaxbandits.engine import backends, fingerprint
+from jaxbandits.engine.backends import Route
 from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, Shape, structure
 from jaxbandits.engine.program import Program
 from jaxbandits.engine.survey import Facts, Survey, problems_of
@@ -51,8 +51,8 @@ class Chunk:
     """None if they differ between trials. The worker then finds them."""
     usual: Shape
     """The shape of a full chunk. A ragged last one shares the others' compilation."""
-    backends: Sequence[Backend]
-    """The back end that should compute it, and then any other whose result would serve."""
+    routes: Sequence[Route]
+    """The way to compute it, and then those to fall back on."""
 
     @property
     def shape(self) -> Shape:
@@ -71,14 +71,14 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
             f"{chunk.recipe.product}. Install the same versions everywhere"
         )
     facts, program, batch = prepare(chunk, monitor)
-    outcome = backends.run(chunk.backends, program, batch, chunk.usual, monitor)
+    outcome = backends.run(chunk.routes, program, batch, chunk.usual, monitor)
     arrays = outcome.tree | {
         parts.SETTING + name: np.broadcast_to(values, chunk.shape)
         for name, values in facts.settings.items()
     }
     return parts.Part(
         {name: _by_config(values) for name, values in arrays.items()},
-        devices.for_this_thread().device_kind if outcome.backend == "xla" else "cpu",
+        outcome.device,
         outcome.compile_seconds,
         outcome.run_seconds,
         outcome.backend,
@@ -92,12 +92,26 @@ def prepare(chunk: Chunk, monitor: Monitor | None = None) -> tuple[Facts, Progra
     surveyed = chunk.facts or recipe.survey(environments, policies, *trials, monitor)
     facts = surveyed.tree
     sized = with_buffers(recipe.sized, facts)
-    arguments = policies.with_statics_of(sized), problems_of(surveyed), Batch.of_trials(*trials)
-    batch = Batch.join(environments, *arguments).cast(recipe.dtype)
+    batch = arguments(
+        environments, policies.with_statics_of(sized), surveyed, *trials, recipe.dtype
+    )
     if structure(sized) == structure(recipe.sized):
         return facts, recipe.program, batch
     # A trial's random path needs longer buffers than the first trial's did.
     return facts, trace(batch, recipe.dtype, recipe.checkpoints, recipe.record), batch
+
+
+def arguments(
+    environments: Batch[Environment],
+    policies: Batch[Policy[Any]],
+    facts: Batch[Facts],
+    seed: int,
+    trials: range,
+    dtype: str,
+) -> Batch[Any]:
+    """The arguments of the program that `trace` makes."""
+    numbers = Batch.of_trials(seed, trials)
+    return Batch.join(environments, policies, problems_of(facts), numbers).cast(dtype)
 
 
 def with_buffers(policy: Policy[Any], facts: Facts) -> Policy[Any]:

@@ -1,76 +1,86 @@
-"""The devices of this process, and the chunks that suit them."""
+"""JAX's devices in this process, and how the worker threads share them."""
 
 import dataclasses
-import functools
-import itertools
 import os
 import threading
-from typing import Any, Self
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib.util import find_spec
+from typing import Any
 
 import jax
-import psutil
+
+from jaxbandits.engine import host
+from jaxbandits.kernel.nvptx import Card
+
+# JAX would take three quarters of a card at once, and leave too little for a second process. It
+# reads this when it first meets a device, which in a worker may be while a chunk is unpickled.
+if not os.environ.keys() & {"XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"}:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
-    """How large a chunk may be. It depends on the kind of device, never on how many there are."""
+class Machine:
+    """What a planner needs to know of a worker."""
 
-    working_bytes: int
-    """For the arrays that every round touches."""
-    total_bytes: int
-    """For those and the output."""
-    runs: int
-    narrowing: int = 1
-    """A small job's chunks may be this many times narrower, so that it has several to share out."""
-
-    @classmethod
-    def stored(cls, fields: dict[str, int]) -> Self:
-        """Read a folder's layout, which may hold keys that no longer matter."""
-        return cls(**{one.name: fields[one.name] for one in dataclasses.fields(cls)})
-
-
-def layout() -> Layout:
-    """On a CPU, a round of a whole chunk stays in the cache, as XLA needs and the kernel allows.
-    A GPU is bound by kernel launches, and so wants all the runs that fit."""
-    device = jax.local_devices()[0]
-    if device.platform == "cpu":
-        return Layout(3 * 2**20, total_bytes=2**27, runs=3072, narrowing=48)
-    share = 1 << (memory() // 4).bit_length() - 1  # rounded, so that equal cards agree
-    return Layout(working_bytes=share, total_bytes=share, runs=2**18)
-
-
-def describe() -> tuple[str, Layout, int]:
-    """The platform, the layout and the memory of the device. A planner asks a worker for them."""
-    return jax.local_devices()[0].platform, layout(), memory()
-
-
-def memory() -> int:
+    platform: str
+    """JAX's name for it, except that NVIDIA's GPUs are "cuda"."""
+    memory: int
     """The bytes of one device."""
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-    return int(limit or host_memory())
 
 
-@functools.cache
-def host_memory() -> int:
-    return int(psutil.virtual_memory().total)
+def describe() -> Machine:
+    device = jax.local_devices()[0]
+    limit = (device.memory_stats() or {}).get("bytes_limit")
+    return Machine("cuda" if Card.of(device) else device.platform, int(limit or host.memory()))
 
 
 def default_workers() -> int:
-    """One for each core that this process may use, or for each accelerator."""
-    local = jax.local_devices()
-    if local[0].platform != "cpu":
-        return len(local)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1
+    """One for each core, or for each device if those are more.
+
+    With a GPU, the workers that are not using it compile, gather results, and run small jobs.
+    """
+    return max(host.cores(), jax.local_device_count())
 
 
-_thread = threading.local()
-_turn = itertools.count()
+def suggest_cuda() -> None:
+    """Say what to install, if there is a card that JAX could use and has no plugin for."""
+    is_chosen = jax.config.values["jax_platforms"] or os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    has_plugin = any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
+    if host.has_nvidia_card() and not (is_chosen or has_plugin):
+        warnings.warn(
+            'to use this machine\'s NVIDIA GPU: pip install "jax[cuda13]" (or "jax[cuda12]", for a '
+            "driver before 580 or a card before Turing)",
+            stacklevel=1,
+        )
 
 
-def for_this_thread() -> Any:
-    """Threads take the local devices in turn, and each keeps its own."""
-    if not hasattr(_thread, "device"):
-        local = jax.local_devices()
-        _thread.device = local[next(_turn) % len(local)]
-    return _thread.device
+def is_out_of_memory(error: Exception | str) -> bool:
+    """XLA's own allocator says it in the first way, and CUDA's driver in the second."""
+    return any(words in str(error) for words in ("RESOURCE_EXHAUSTED", "ERROR_OUT_OF_MEMORY"))
+
+
+_lock = threading.Lock()
+_users = Counter[Any]()
+_turns: dict[Any, threading.Lock] = defaultdict(threading.Lock)
+
+
+@contextmanager
+def least_busy() -> Iterator[Any]:
+    """The local device that the fewest threads are using or waiting for."""
+    with _lock:
+        device = min(jax.local_devices(), key=_users.__getitem__)
+        _users[device] += 1
+    try:
+        yield device
+    finally:
+        with _lock:
+            _users[device] -= 1
+
+
+def turn(device: Any) -> AbstractContextManager[Any]:
+    """An accelerator computes one chunk at a time, since each is sized to fill it."""
+    with _lock:
+        return nullcontext() if device.platform == "cpu" else _turns[device]

@@ -15,7 +15,7 @@ from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, structure
 from jaxbandits.engine.experiment import Entry, Experiment
 from jaxbandits.engine.precision import needs_float64
 from jaxbandits.engine.program import Program
-from jaxbandits.engine.survey import Facts, Survey, problems_of
+from jaxbandits.engine.survey import Facts, Survey
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
 from jaxbandits.results.dataset import Field
@@ -55,11 +55,12 @@ def find_grids(experiment: Experiment) -> list[Grid]:
     """Trace each program, which also finds a broken policy before any work."""
     scenarios, grids = experiment.scenarios, list[Grid]()
     for rows in _alike(scenarios, lambda one: (one.horizon, structure(one.environment))):
-        first = 0
+        worlds, first = Batch.stack([scenarios[i].environment for i in rows], ENVIRONMENT), 0
+        horizon = scenarios[rows[0]].horizon
         for entry in experiment.entries:
             count = len(entry.variants)
             configs = first + np.add.outer(np.array(rows) * count, range(count))
-            grids += _grids_of(experiment, entry, rows, configs)
+            grids += _grids_of(experiment, entry, worlds, horizon, configs)
             first += len(scenarios) * count
     offered = dict.fromkeys(name for grid in grids for name in grid.recordable)
     check_record(experiment.record, offered)
@@ -67,24 +68,25 @@ def find_grids(experiment: Experiment) -> list[Grid]:
 
 
 def _grids_of(
-    experiment: Experiment, entry: Entry, scenarios: list[int], configs: NDArray[np.int64]
+    experiment: Experiment,
+    entry: Entry,
+    worlds: Batch[Environment],
+    horizon: int,
+    configs: NDArray[np.int64],
 ) -> Iterator[Grid]:
     """Split an entry by the structure of its policies, and then by their float type."""
-    horizon = experiment.scenarios[scenarios[0]].horizon
-    worlds = Batch.stack([experiment.scenarios[i].environment for i in scenarios], ENVIRONMENT)
     for alike in _alike(entry.variants, lambda variant: structure(variant.policy)):
         policies = Batch.stack([entry.variants[i].policy for i in alike], SETTING)
         survey = Survey.of(worlds, policies, horizon, experiment.trials)
         # Only the first trial decides, so that more trials change nothing for the old ones.
         surveyed = survey(worlds, policies, experiment.seed, [0])
-        dtypes = _dtypes(experiment.dtype, surveyed.tree, (len(scenarios), len(alike)))
+        dtypes = _dtypes(experiment.dtype, surveyed.tree, (len(configs), len(alike)))
         for dtype, rows, columns in _rectangles(dtypes):
             own = worlds.take(ENVIRONMENT, rows), policies.take(SETTING, columns)
             facts = surveyed.take(ENVIRONMENT, rows).take(SETTING, columns)
             sized = chunk.with_buffers(entry.variants[alike[0]].policy, facts.tree)
-            problems = problems_of(facts)
-            trial = Batch.of_trials(experiment.seed, [0])
-            batch = Batch.join(own[0], own[1].with_statics_of(sized), problems, trial).cast(dtype)
+            played = own[0], own[1].with_statics_of(sized)
+            batch = chunk.arguments(*played, facts, experiment.seed, range(1), dtype)
             options = dtype, experiment.checkpoints, experiment.record
             program = chunk.trace(batch, *options)
             recipe = chunk.Recipe(survey, program, sized, horizon, experiment.seed, *options)

@@ -12,11 +12,11 @@ import jaxlib
 import numpy as np
 import xarray as xr
 
-from jaxbandits.engine import budget, devices, plan
+from jaxbandits.engine import budget, devices, plan, routing
 from jaxbandits.engine.execute import execute
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import find_grids
-from jaxbandits.engine.plan import Task
+from jaxbandits.engine.plan import Piece, Task
 from jaxbandits.engine.progress import progress
 from jaxbandits.results import dataset
 from jaxbandits.results.folder import Folder
@@ -30,17 +30,23 @@ class Job:
     """An experiment that has been checked against the device on which `executor` computes."""
 
     def __init__(
-        self, experiment: Experiment, executor: Executor, out: Path | None, shown: bool = True
+        self,
+        experiment: Experiment,
+        executor: Executor,
+        out: Path | None,
+        shown: bool = True,
+        machine: devices.Machine | None = None,
     ) -> None:
+        """`machine` stands in for the one that the executor's workers describe."""
         self.experiment, self.executor, self.shown = experiment, executor, shown
         self.grids = find_grids(experiment)
-        self.platform, self.layout, memory = executor.submit(devices.describe).result()
-        budget.check_fits(experiment, self.grids, memory, out)
-        plan.check_backend(experiment, self.grids, self.platform)
+        self.machine = machine or executor.submit(devices.describe).result()
+        budget.check_fits(experiment, self.grids, self.machine.memory, out)
+        routing.check_backend(experiment, self.grids, self.machine.platform)
 
     def tasks(self) -> list[Task]:
         """Those of a run from nothing."""
-        return self._cut(self.layout, [self.experiment.trials])
+        return self._cut(plan.LAYOUT, [self.experiment.trials])
 
     def run_in_memory(self) -> Result:
         return Result(dataset.assemble(self._outline(), self._placed(self._compute(self.tasks()))))
@@ -48,9 +54,8 @@ class Job:
     def run_into(self, folder: Folder, replace: bool) -> Result:
         """Compute what the folder lacks, then write its results."""
         with folder.exclusive(self.experiment.description, replace):
-            tasks = self._claim(folder, replace)
-            keys = self._fill(folder, tasks)
-            parts = zip(tasks, map(folder.parts.read, keys), strict=True)
+            keys = self._fill(folder, self._claim(folder, replace))
+            parts = ((piece, folder.parts.read(key)) for piece, key in keys.items())
             dataset.assemble_into(folder.results, self._outline(), self._placed(parts))
             result = load(folder.path)
             folder.finish(result.tables())
@@ -62,23 +67,31 @@ class Job:
 
     def _claim(self, folder: Folder, replace: bool) -> list[Task]:
         stages, layout = folder.claim(
-            self.experiment.description, dataclasses.asdict(self.layout), replace
+            self.experiment.description, dataclasses.asdict(plan.LAYOUT), replace
         )
-        return self._cut(devices.Layout.stored(layout), stages)
+        return self._cut(plan.Layout.stored(layout), stages)
 
-    def _cut(self, layout: devices.Layout, stages: Sequence[int]) -> list[Task]:
-        return plan.cut(self.experiment, self.grids, layout, stages, self.platform)
+    def _cut(self, layout: plan.Layout, stages: Sequence[int]) -> list[Task]:
+        return plan.cut(self.experiment, self.grids, layout, stages, self.machine)
 
-    def _fill(self, folder: Folder, tasks: Sequence[Task]) -> list[str]:
-        """Compute the parts that the folder lacks, and return the key of each task's part."""
-        keys = {task: next(filter(folder.parts.has, task.acceptable_keys()), "") for task in tasks}
-        stored_rounds = sum(task.chunk.rounds for task in tasks if keys[task])
-        missing = [task for task in tasks if not keys[task]]
+    def _fill(self, folder: Folder, tasks: Sequence[Task]) -> dict[Piece, str]:
+        """Compute the parts that the folder lacks, and return the key of each piece's part."""
+        asked = self.experiment.backend
+        accepted = ("kernel", "xla") if asked == "auto" else (asked,)
+        keys = {
+            piece: next(filter(folder.parts.has, map(piece.key, accepted)), "")
+            for task in tasks
+            for piece in task.pieces
+        }
+        missing = [task for task in tasks if not all(keys[piece] for piece in task.pieces)]
+        stored_rounds = sum(task.chunk.rounds for task in set(tasks) - set(missing))
         with closing(self._compute(missing, stored_rounds)) as computed:
-            for task, part in computed:
-                keys[task] = task.key(part.backend)
-                folder.parts.write(keys[task], part)
-        return list(keys.values())
+            for task, whole in computed:
+                for piece in task.pieces:
+                    if not keys[piece]:
+                        keys[piece] = piece.key(whole.backend)
+                        folder.parts.write(keys[piece], task.part(piece, whole))
+        return keys
 
     def _compute(
         self, tasks: Sequence[Task], stored_rounds: int = 0
@@ -88,9 +101,9 @@ class Job:
             yield from execute(tasks, self.executor, report)
 
     @staticmethod
-    def _placed(parts: Iterator[tuple[Task, Part]]) -> Iterator[dataset.Placed]:
-        for task, part in parts:
-            yield task.configs, slice(task.chunk.trials.start, task.chunk.trials.stop), part
+    def _placed(parts: Iterator[tuple[Task | Piece, Part]]) -> Iterator[dataset.Placed]:
+        for runs, part in parts:
+            yield runs.configs, slice(runs.chunk.trials.start, runs.chunk.trials.stop), part
 
     def _outline(self) -> dataset.Outline:
         experiment = self.experiment

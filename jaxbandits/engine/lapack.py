@@ -14,8 +14,9 @@ from typing import Any
 
 import jax
 from jax import lax
-from jax.extend import core
 from threadpoolctl import threadpool_limits
+
+from jaxbandits.simulation.rewriting import rewritten
 
 _ROUTINES = {
     *("cholesky", "triangular_solve", "lu", "geqrf", "geqp3", "householder_product", "ormqr"),
@@ -29,13 +30,7 @@ _lock, _limits, _workers_inside = threading.Lock(), ExitStack(), 0
 
 def in_small_batches(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same function of arrays, without any large batch in a call to LAPACK."""
-
-    def rewritten(*arguments: Any) -> Any:
-        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        outputs = core.jaxpr_as_fun(_rewrite(jaxpr))(*arguments)
-        return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
-
-    return rewritten
+    return rewritten(function, _as_a_loop)
 
 
 @contextmanager
@@ -60,33 +55,18 @@ def single_threaded() -> Iterator[None]:
                 _limits.close()
 
 
-def _rewrite(value: Any) -> Any:
-    """Rewrite a jaxpr, or the jaxprs in a parameter of an equation."""
-    if isinstance(value, core.Jaxpr):
-        return value.replace(eqns=[_rewrite_equation(equation) for equation in value.eqns])
-    if isinstance(value, core.ClosedJaxpr):
-        return value.replace(jaxpr=_rewrite(value.jaxpr))
-    if isinstance(value, tuple) and any(isinstance(one, core.ClosedJaxpr) for one in value):
-        return jax.tree.map(_rewrite, value)
-    return value
-
-
-def _rewrite_equation(equation: Any) -> Any:
+def _as_a_loop(equation: Any) -> Callable[..., Any] | None:
     if equation.primitive.name not in _ROUTINES:
-        return equation.replace(params={k: _rewrite(v) for k, v in equation.params.items()})
+        return None
     operands = [variable.aval for variable in equation.invars]
     batch = max((operand.shape for operand in operands), key=len)[:-2]
     sizes = [size for operand in operands for size in operand.shape[len(batch) :]]
     count, step = math.prod(batch), max(_WORK_PER_CALL // max(*sizes, 1) ** 3, 1)
-    if count <= step:
-        return equation
 
-    @jax.jit
     def looped(*arrays: jax.Array) -> Any:
         routine = functools.partial(equation.primitive.bind, **equation.params)
         flat = [array.reshape(count, *array.shape[len(batch) :]) for array in arrays]
         outputs = lax.map(lambda matrices: routine(*matrices), flat, batch_size=step)
         return jax.tree.map(lambda array: array.reshape(*batch, *array.shape[1:]), outputs)
 
-    (call,) = jax.make_jaxpr(looped)(*operands).eqns
-    return call.replace(invars=equation.invars, outvars=equation.outvars)
+    return looped if count > step else None

@@ -1,4 +1,4 @@
-"""The kernel back end: which runs share a vector, and where the kernel is the better choice."""
+"""The kernel on a CPU: which runs share a vector, and where the kernel is the better choice."""
 
 import functools
 import math
@@ -61,7 +61,7 @@ def is_quicker(program: Program, shape: Shape) -> bool:
 
 def executable(
     program: Program, batch: Batch[Any], usual: Shape
-) -> Callable[[Batch[Any], Monitor | None], list[NDArray[Any]]]:
+) -> Callable[[Batch[Any], Monitor], list[NDArray[Any]]]:
     host = target.host()
     assert host is not None
     lanes = arrange(program.trace.graph, usual, host.vector_bytes // (8 if program.x64 else 4))
@@ -71,7 +71,7 @@ def executable(
         (program.digest, varies, lanes.width, host),
         lambda: Kernel(program.trace.graph, varies, lanes.width, host, _cache_folder()),
     )
-    return functools.partial(_call, kernel, lanes.axes, varies)
+    return functools.partial(call_in_groups, kernel, lanes.axes, varies)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,14 +100,14 @@ def _largest_result(ops: Iterable[Op]) -> int:
     return max([1, *(one.size * one.dtype.itemsize for op in ops for one in op.outputs)])
 
 
-def _call(
-    kernel: Kernel,
+def call_in_groups(
+    kernel: Callable[..., list[NDArray[Any]]],
     lane_axes: tuple[int, ...],
     varies: tuple[bool, ...],
     batch: Batch[Any],
-    monitor: Monitor | None,
+    monitor: Monitor,
 ) -> list[NDArray[Any]]:
-    """Merge the three axes into the kernel's two, call it, and split them again."""
+    """Merge the three axes into a kernel's groups and runs, call it, and split them again."""
     order = [*(axis for axis in AXES if axis not in lane_axes), *lane_axes]
     shape, split = [batch.shape[axis] for axis in order], len(AXES) - len(lane_axes)
     outer, inner = shape[:split], shape[split:]
@@ -121,7 +121,7 @@ def _call(
         return np.broadcast_to(leaf, (*outer, *runs, *own)).reshape(math.prod(outer), -1, *own)
 
     arguments = list(map(merged, batch.leaves, varies))
-    outputs = kernel(arguments, math.prod(outer), math.prod(inner), monitor)
+    outputs = kernel(arguments, math.prod(outer), math.prod(inner), monitor=monitor)
     restored = [order.index(axis) for axis in AXES]
     return [
         one.reshape(*shape, *one.shape[2:]).transpose(*restored, *range(3, one.ndim + 1))

@@ -1,6 +1,7 @@
 """The XLA back end: a plain `vmap` over each axis. It runs any program, on any device."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,37 +10,56 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 from numpy.typing import NDArray
 
-from jaxbandits.engine import devices, lapack
+from jaxbandits.engine import lapack
 from jaxbandits.engine.batch import AXES, Batch, Shape
 from jaxbandits.engine.memo import Memo
 from jaxbandits.engine.program import Program
+from jaxbandits.simulation.fusible import fusible
 
 _compiled = Memo[Any](40)  # each takes up to a thousand of a process's 65,530 memory maps
 
+_GRAPH_OPTION = "xla_gpu_enable_command_buffer"
+IN_GRAPHS = {
+    _GRAPH_OPTION: "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL",
+    "xla_gpu_graph_min_graph_size": 1,
+}
+"""What XLA records in CUDA graphs. With loops and branches among them, the card makes a solver's
+test itself, and need not wait for the host to read it."""
+
 
 def executable(
-    program: Program, batch: Batch[Any], usual: Shape
+    program: Program,
+    batch: Batch[Any],
+    usual: Shape,
+    device: Any,
+    options: dict[str, Any] | None = None,
 ) -> Callable[[Batch[Any], Any], list[NDArray[Any]]]:
-    device = devices.for_this_thread()
-
     def compile_() -> Any:
         function = mapped(program, batch.axes, usual)
         with jax.default_device(device), jax.enable_x64(program.x64):
             function = lapack.in_small_batches(function) if device.platform == "cpu" else function
-            return jax.jit(function).lower(*arguments(batch, usual)).compile()
+            return jax.jit(function).lower(*arguments(batch, usual)).compile(options)
 
-    compiled = _compiled.get((program.digest, batch.axes, usual, device), compile_)
+    compiled = _compiled.get((program.digest, batch.axes, usual, device, bool(options)), compile_)
     return functools.partial(_call, compiled, program, usual, device)
+
+
+def executable_in_graphs(
+    program: Program, batch: Batch[Any], usual: Shape, device: Any
+) -> Callable[[Batch[Any], Any], list[NDArray[Any]]]:
+    """For NVIDIA's GPUs, unless the user has a choice of their own in `XLA_FLAGS`."""
+    is_chosen = _GRAPH_OPTION in os.environ.get("XLA_FLAGS", "")
+    return executable(program, batch, usual, device, None if is_chosen else IN_GRAPHS)
 
 
 def mapped(program: Program, axes: tuple[frozenset[int], ...], shape: Shape) -> Callable[..., Any]:
     """The program as a function of `arguments`. An axis of length 1 is left out."""
-    function = jaxpr_as_fun(program.trace.jaxpr)
+    function = fusible(jaxpr_as_fun(program.trace.jaxpr))
     for axis in reversed(AXES):
         if shape[axis] > 1:
             in_axes = [0 if axis in own else None for own in axes]
             function = jax.vmap(function, tuple(in_axes), axis_size=shape[axis])
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def arguments(batch: Batch[Any], shape: Shape) -> list[NDArray[Any]]:

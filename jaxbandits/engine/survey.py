@@ -78,9 +78,10 @@ class Survey:
                     monitor.stop()
         batch = _arguments(environments, policies, seed, trials)
         if on_kernel.obstacle(self.program):
-            outcome = backends.run(["xla"], self.program, batch, batch.shape)
+            outcome = backends.run([backends.XLA], self.program, batch, batch.shape)
         else:
-            outcome = backends.run(["kernel", "xla"], self.program, batch, self.usual, monitor)
+            routes = backends.KERNEL, backends.XLA
+            outcome = backends.run(routes, self.program, batch, self.usual, monitor)
         axes = batch.axes_of_outputs(self.program)
         leaves = zip(jax.tree.leaves(outcome.tree), axes, strict=True)
         narrowed = [leaf[_only_along(own)] for leaf, own in leaves]

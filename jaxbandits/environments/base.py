@@ -39,8 +39,8 @@ class Environment(Configurable, Generic[World, Round]):
         """The world before the first round."""
 
     @abc.abstractmethod
-    def prepare(self, world: World, numbers: Array, used: Array) -> tuple[World, Round]:
-        """Some consecutive rounds, stacked, and the world after the first `used` of them."""
+    def prepare(self, world: World, numbers: Array) -> tuple[World, Round]:
+        """Some consecutive rounds, stacked, and the world after them."""
 
     @abc.abstractmethod
     def offer(self, world: World, round_: Round) -> tuple[Array, Array | None]:

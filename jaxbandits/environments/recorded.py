@@ -66,7 +66,7 @@ class Recorded(Environment[Array, Row]):
     def init(self, key: Array, horizon: int) -> Array:
         return key
 
-    def prepare(self, world: Array, numbers: Array, used: Array) -> tuple[Array, Row]:
+    def prepare(self, world: Array, numbers: Array) -> tuple[Array, Row]:
         dtype = jnp.result_type(self.radius)
         return world, Row(self.contexts.at(numbers, dtype), self.rewards.at(numbers, dtype))
 
@@ -100,10 +100,10 @@ class Replayed(Recorded):
 
     chances: Bulk = internal(default=None)
 
-    def prepare(self, world: Array, numbers: Array, used: Array) -> tuple[Array, Row]:
+    def prepare(self, world: Array, numbers: Array) -> tuple[Array, Row]:
         keys = sampling.keys_for(world, numbers)
         coins = jax.vmap(lambda key: sampling.uniform(key, (), jnp.float32))(keys)
-        _, rows = super().prepare(world, numbers, used)
+        _, rows = super().prepare(world, numbers)
         return world, rows.replace(kept=coins < self.chances.at(numbers, jnp.float32))
 
     def pay(self, round_: Row, arms: Array, index: Array) -> Payout:

@@ -75,12 +75,12 @@ class Synthetic(Environment[World, Round]):
         arms = arms_key if self.arms.fresh else self.arms.draw(arms_key, self.dim, space.dtype)
         return World(space, arms, drift_key, luck_key, jnp.zeros(self.dim, space.dtype))
 
-    def prepare(self, world: World, numbers: Array, used: Array) -> tuple[World, Round]:
+    def prepare(self, world: World, numbers: Array) -> tuple[World, Round]:
         dtype = world.space.dtype
         thetas = self.drift.path(world.space, world.drift_key, numbers, world.theta).astype(dtype)
         keys = sampling.keys_for(world.luck_key, numbers)
         luck = jax.vmap(lambda key: self.reward.luck(key, dtype))(keys)
-        return world.replace(theta=take(thetas, used - 1)), Round(numbers, thetas, luck)
+        return world.replace(theta=thetas[-1]), Round(numbers, thetas, luck)
 
     def offer(self, world: World, round_: Round) -> tuple[Array, None]:
         if not self.arms.fresh:

@@ -50,7 +50,7 @@ def simulate(
         backend: "kernel", "xla", or "auto" for the kernel where it can run and is the quicker.
         out: a folder that keeps each finished chunk, so that the same call resumes or extends it.
         replace: discard the results that `out` holds.
-        workers: threads of this process. The default is one for each core, or for each GPU.
+        workers: threads of this process. The default is one for each core.
         executor: computes the chunks instead of those threads.
         progress: whether to report on standard error.
 
@@ -84,6 +84,7 @@ def simulate(
 @contextmanager
 def chosen_executor(workers: int | None, executor: Executor | None) -> Iterator[Executor]:
     if executor is None:
+        devices.suggest_cuda()
         count = devices.default_workers() if workers is None else workers
         with local_threads(Setting("workers", whole(1, 4096)).parse(count)) as threads:
             yield threads

@@ -52,6 +52,8 @@ class Buffer:
     pointer: str
     dtype: DType
     varying: bool
+    pitch: int = 1
+    """The distance from one element to the next. Those of other threads lie in between."""
 
     @classmethod
     def on_stack(cls, code: Code, size: int, dtype: DType, varying: bool) -> "Buffer":
@@ -100,6 +102,7 @@ class Buffer:
     def _address(self, position: Position) -> str:
         pointer, type_ = self.pointer, self.code.type(self._stored_dtype, self.varying)
         if position != 0:
+            type_ = type_ if self.pitch == 1 else f"[{self.pitch} x {type_}]"
             step = f"getelementptr inbounds {type_}, ptr {pointer}, {self.code.position(position)}"
             pointer = self.code.compute(step, INDEX, False).name
         return f"ptr {pointer}, align {self.dtype.itemsize}"

@@ -2,7 +2,7 @@
 
 `@run(pointers, heap, control)` finds its inputs and then its outputs through `pointers`. It adds
 its progress to `control[STEPS]`, and returns early once `control[STOP]` is not zero. It is the same
-for every target, and a target adds the entry point that calls it.
+for every CPU, and a `target` adds the entry point that calls it.
 """
 
 import dataclasses
@@ -17,6 +17,7 @@ from jaxbandits.kernel.emitter import RULES, Emitter
 from jaxbandits.kernel.graph import CONTROL, Graph, Op
 from jaxbandits.kernel.ir import TYPES, Code, Value
 from jaxbandits.kernel.lanes import varying_variables
+from jaxbandits.kernel.memory import Memory
 
 STOP, STEPS = range(2)
 
@@ -87,11 +88,11 @@ def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
         Array.stored(code, one.shape, Buffer(code, pointer(number), one.dtype, one in varying))
         for number, one in enumerate(graph.inputs)
     ]
-    emitter = Emitter(code, varying, count_step)
-    for number, result in enumerate(emitter.run(graph, arguments)):
+    memory = Memory(code)
+    for number, result in enumerate(Emitter(memory, varying, count_step).run(graph, arguments)):
         dtype = graph.outputs[number].dtype
         result.copy_to(Buffer(code, pointer(len(arguments) + number), dtype, lanes > 1))
     code.write("ret void")
     header = "internal void @run(ptr noalias %pointers, ptr noalias %heap, ptr %control)"
     function = code.function(f"{header} noinline nounwind")
-    return Module("\n".join([*code.definitions.values(), function]), emitter.heap_bytes)
+    return Module("\n".join([*code.definitions.values(), function]), memory.heap_bytes)

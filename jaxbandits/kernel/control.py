@@ -66,7 +66,8 @@ def _scan(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
     first, count = op.params["num_consts"], op.params["num_carry"]
     carry = _Carry(emitter, body.inputs[first : first + count], operands, first)
     stacks = [emitter.buffer(output) for output in op.outputs[count:]]
-    for counter in code.loop(0, length):
+    stop = operands[0].at() if op.params.get("is_partial") else length  # see `stages`
+    for counter in code.loop(0, stop):
         step = length - 1 - counter if op.params["reverse"] else counter
         with emitter.frame(lent=carry.buffers):
             before, rows = carry.read(), [row(x, step) for x in operands[first + count :]]

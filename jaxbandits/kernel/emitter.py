@@ -1,7 +1,7 @@
 """Walking a graph: applying each operation's rule, and managing the memory of its arrays."""
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
@@ -9,7 +9,8 @@ from typing import TypeAlias, TypeVar
 from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_small
 from jaxbandits.kernel.fusion import worth_storing
 from jaxbandits.kernel.graph import Graph, Var
-from jaxbandits.kernel.ir import Code, Value
+from jaxbandits.kernel.ir import Value
+from jaxbandits.kernel.memory import Memory
 
 Rule: TypeAlias = Callable[..., Array | Sequence[Array]]
 """Takes the emitter, the operation and its operands as arrays, and returns its results."""
@@ -17,9 +18,6 @@ R = TypeVar("R", bound=Rule)
 
 RULES: dict[str, Rule] = {}
 
-ALIGNMENT = 64
-_STACK_BYTES = 2**17
-"""Small buffers lie on the stack, where LLVM can move them to registers, up to this total."""
 _DEEPEST = 40
 """A longer chain of fused operations is cut, since writing its code recurses along it."""
 
@@ -40,22 +38,20 @@ class _Frame:
 
     lent: frozenset[Buffer] = frozenset()
     """Buffers of an enclosing loop that this graph may overwrite."""
-    owned: dict[Buffer, tuple[int, int]] = dataclasses.field(default_factory=dict)
-    """Its own buffers on the heap, each with its size and offset in bytes."""
+    owned: dict[Buffer, None] = dataclasses.field(default_factory=dict)
+    """Its own buffers, in the order of their making. Small ones are never reused or listed."""
     live: dict[Var, Array] = dataclasses.field(default_factory=dict)
     """The variables that later operations will read."""
 
 
 class Emitter:
-    """Writes the code of graphs into a function that has the heap as its argument `%heap`."""
+    """Writes the code of graphs into a function."""
 
-    def __init__(self, code: Code, varying: set[Var], count_step: Callable[[], None]) -> None:
-        self.code, self.varying, self.count_step = code, varying, count_step
+    def __init__(self, memory: Memory, varying: set[Var], count_step: Callable[[], None]) -> None:
+        self.code, self.varying, self.count_step = memory.code, varying, count_step
         self.mask: Value | None = None
         """The lanes whose results will be kept, in a loop or branch that not all of them take."""
-        self.heap_bytes = self._stack_bytes = 0
-        self._unused: dict[int, list[int]] = defaultdict(list)
-        self._frame = _Frame()
+        self._memory, self._frame = memory, _Frame()
 
     @contextmanager
     def frame(self, lent: Iterable[Buffer] = (), mask: Value | None = None) -> Iterator[None]:
@@ -106,19 +102,9 @@ class Emitter:
 
     def buffer(self, variable: Var) -> Buffer:
         """New memory for the elements of `variable`."""
-        varying = variable in self.varying
-        nbytes = variable.size * variable.dtype.itemsize * (self.code.lanes if varying else 1)
-        nbytes += -nbytes % ALIGNMENT
-        if is_small(variable.shape) and self._stack_bytes + nbytes <= _STACK_BYTES:
-            self._stack_bytes += nbytes
-            return Buffer.on_stack(self.code, variable.size, variable.dtype, varying)
-        if not self._unused[nbytes]:
-            self._unused[nbytes].append(self.heap_bytes)
-            self.heap_bytes += nbytes
-        offset, pointer = self._unused[nbytes].pop(), self.code.fresh("%h")
-        self.code.write(f"{pointer} = getelementptr inbounds i8, ptr %heap, i64 {offset}")
-        buffer = Buffer(self.code, pointer, variable.dtype, varying)
-        self._frame.owned[buffer] = nbytes, offset
+        buffer = self._memory.allocate(variable, variable in self.varying)
+        if self._memory.is_reusable(buffer):
+            self._frame.owned[buffer] = None
         return buffer
 
     def copy(self, array: Array, variable: Var) -> Buffer:
@@ -159,8 +145,8 @@ class Emitter:
         if frame.owned:
             read = frozenset[Buffer]().union(*(array.reads for array in frame.live.values()))
             for buffer in [buffer for buffer in frame.owned if buffer not in read]:
-                nbytes, offset = frame.owned.pop(buffer)
-                self._unused[nbytes].append(offset)
+                del frame.owned[buffer]
+                self._memory.release(buffer)
 
     def _constant(self, variable: Var) -> Array:
         code, values = self.code, variable.constant

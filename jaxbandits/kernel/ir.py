@@ -177,8 +177,8 @@ class Code:
         return self.once((instruction, dtype), lambda: self.execute(instruction, dtype, varying))
 
     def allocate(self, type_: str, count: int = 1) -> str:
-        name = self.fresh("%m")
-        self._allocations.append(f"{name} = alloca [{count} x {type_}], align 64")
+        name, alignment = self.fresh("%m"), 64 if self.lanes > 1 else 8
+        self._allocations.append(f"{name} = alloca [{count} x {type_}], align {alignment}")
         return name
 
     def type(self, dtype: DType, varying: bool) -> str:

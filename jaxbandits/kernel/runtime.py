@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandits.kernel import cache, codegen
-from jaxbandits.kernel.emitter import ALIGNMENT
 from jaxbandits.kernel.graph import Graph, Shape, Var
+from jaxbandits.kernel.memory import ALIGNMENT
 from jaxbandits.kernel.target import Target
 
 _MAIN = ctypes.CFUNCTYPE(
@@ -34,8 +34,16 @@ class Monitor:
         """The iterations of the counted loops so far, as a mean over all the call's runs."""
         return int(self.control[codegen.STEPS]) / self.vectors
 
+    def report(self, steps: int) -> None:
+        """Set the progress, for code that does not count it itself."""
+        self.control[codegen.STEPS], self.vectors = steps, 1
+
     def stop(self) -> None:
         self.control[codegen.STOP] = 1
+
+    def raise_if_stopped(self) -> None:
+        if self.control[codegen.STOP]:
+            raise CancelledError
 
 
 class Kernel:
@@ -81,7 +89,7 @@ class Kernel:
         for variable, varies, argument in zip(
             self._graph.inputs, self._varies, arguments, strict=True
         ):
-            _check(argument, variable, groups, runs if varies else 1)
+            check_argument(argument, variable, groups, runs if varies else 1)
             if varies:
                 argument = argument.take(order, axis=1, mode="clip")
                 argument = argument.transpose(0, 1, *range(3, argument.ndim), 2)
@@ -96,13 +104,12 @@ class Kernel:
         monitor.vectors = groups * vectors
         control = monitor.control.ctypes.data
         self._main(table.ctypes.data, groups * vectors, table.shape[-1], aligned, control)
-        if monitor.control[codegen.STOP]:
-            raise CancelledError
+        monitor.raise_if_stopped()
         outputs = [one.transpose(0, 1, -1, *range(2, one.ndim - 1)) for one in outputs]
         return [one.reshape(groups, vectors * lanes, *one.shape[3:])[:, :runs] for one in outputs]
 
 
-def _check(argument: NDArray[Any], variable: Var, groups: int, runs: int) -> None:
+def check_argument(argument: NDArray[Any], variable: Var, groups: int, runs: int) -> None:
     shape = argument.shape
     fits = shape[2:] == variable.shape and argument.dtype == variable.dtype
     if not (fits and shape[0] in (1, groups) and shape[1] in (1, runs) and min(groups, runs) > 0):

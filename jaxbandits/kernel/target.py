@@ -67,8 +67,7 @@ class Target:
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
 
     def machine(self) -> Any:
-        _initialise()
-        target = llvm.Target.from_triple(self.triple)
+        target = llvm_target(self.triple)
         return target.create_target_machine(self.cpu, self.features, opt=2, jit=True)
 
     def compile(self, text: str) -> bytes:
@@ -77,13 +76,7 @@ class Target:
         text += _ENTRY.format(**_FLUSH_TO_ZERO[self.architecture])
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = self.triple, str(machine.target_data)
-            module.verify()
-            options = llvm.create_pipeline_tuning_options(speed_level=2)
-            options.loop_vectorization = True  # for loops over what all lanes share
-            # The rest is in vectors and tiles already, and these passes would only take time.
-            options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
-            passes = llvm.create_pass_builder(machine, options)
-            passes.getModulePassManager().run(module, passes)
+            optimise(module, machine)
             return bytes(machine.emit_object(module))
 
 
@@ -99,7 +92,18 @@ def host() -> Target | None:
         return target
 
 
+def optimise(module: Any, machine: Any) -> None:
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = True  # for loops over what all lanes share
+    # The rest is in vectors and tiles already, and these passes would only take time.
+    options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+
+
 @functools.cache
-def _initialise() -> None:
+def llvm_target(triple: str) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple)

@@ -23,10 +23,14 @@ def working_in(dtype: Any) -> Iterator[None]:
         yield
 
 
-@functools.cache
 def inline() -> tuple[Any, dict[str, Any]]:
     """The device and the compiler's options for the steps. JAX's switch for synchronous dispatch is
     global, so agents have a client of their own, or else the shared one: slower, but as right."""
+    return (_own_cpu(), _IN_SEQUENCE) if _own_cpu() else (_shared_cpu(), {})
+
+
+@functools.cache
+def _own_cpu() -> Any:
     with suppress(ImportError, AttributeError, TypeError, ValueError, RuntimeError):
         from jaxlib.xla_client import make_cpu_client
 
@@ -34,9 +38,13 @@ def inline() -> tuple[Any, dict[str, Any]]:
         device = client.local_devices()[0]
         probe = jax.device_put(np.uint32(0), device)
         jax.jit(lambda x: x + 1, compiler_options=_IN_SEQUENCE)(probe)
-        return device, _IN_SEQUENCE
-    return _shared_cpu(), {}
+        return device
+    return None
 
 
 def _shared_cpu() -> Any:
-    return jax.local_devices(backend="cpu")[0]
+    """Under `JAX_PLATFORMS=cuda`, JAX has no CPU of its own, so the agents' client serves."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return _own_cpu() or jax.local_devices()[0]

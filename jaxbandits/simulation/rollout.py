@@ -17,6 +17,7 @@ from jaxbandits.limits import MAX_HORIZON
 from jaxbandits.numerics.pytree import Pytree, cast, put, take
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.base import Policy
+from jaxbandits.simulation.curves import Curves
 from jaxbandits.simulation.round import Tally, play_round
 from jaxbandits.theory.problem import Problem
 
@@ -26,8 +27,9 @@ BLOCKS = 20
 """Of time. On a user's data they, not the trials, give the uncertainty."""
 BY_BLOCK = ("block_reward", "block_regret", "block_rounds")
 
-_STRIDE = 64
-"""The most rounds whose randomness is drawn at once, and whose regret is summed on its own."""
+_STRIDES = range(64, 7, -1)
+"""The randomness of a stride of rounds is drawn at once, and its regret is summed on its own. These
+are the lengths that it may have, the best first."""
 
 
 class Run(Pytree):
@@ -115,7 +117,7 @@ def recordable(environment: Environment, policy: Policy[Any], problem: Problem) 
 
 
 def _first_round(environment: Environment, world: Any) -> tuple[Any, Any]:
-    world, rounds = environment.prepare(world, jnp.zeros(1, jnp.int32), jnp.int32(1))
+    world, rounds = environment.prepare(world, jnp.zeros(1, jnp.int32))
     return world, take(rounds, 0)
 
 
@@ -130,6 +132,7 @@ class _Progress(Pytree):
     total: Tally
     lost: Tally
     """What rounding has taken from `total` (Kahan), so that float32 can sum any horizon."""
+    curves: Curves
     record: dict[str, Array]
 
 
@@ -141,41 +144,38 @@ def play(
     checkpoints: int,
     record: tuple[str, ...],
 ) -> Run:
-    """`rollout`, for arguments that are checked, cast and sized."""
+    """`rollout`, for arguments that are checked, cast and sized.
+
+    Every loop has a static count, since a GPU would otherwise wait for the host to test it.
+    """
     horizon, zero = problem.horizon, problem.zeros()
     world_key, init_key, select_key = streams(key)
-    size = min(_STRIDE, -(-horizon // checkpoints))
     nothing = Tally(zero, zero, *[jnp.int32(0)] * 4)
+    marks, blocks = checkpoint_rounds(horizon, checkpoints), block_edges(horizon)
+    edges = marks if environment.is_simulated else np.union1d(marks, blocks[1:])
+    followed = ("regret",) if environment.is_simulated else ("reward", "regret", "rejected")
 
-    def play_stride(now: _Progress, first: Array, used: Array) -> _Progress:
+    def sums(tally: Tally) -> dict[str, Array]:
+        return {name: getattr(tally, name) for name in followed}
+
+    def play_stride(now: _Progress, first: Array | int, size: int) -> _Progress:
         numbers = first + jnp.arange(size, dtype=jnp.int32)
-        world, rounds = environment.prepare(now.world, numbers, used)
-        keys = sampling.keys_for(select_key, numbers)
+        world, rounds = environment.prepare(now.world, numbers)
 
-        def step(offset: Array, carry: tuple[Any, Tally, Any]) -> tuple[Any, Tally, Any]:
-            state, tally, recorded = carry
-            round_, key = take((rounds, keys), offset)
+        def step(carry: tuple[Any, Tally, Any], drawn: Any) -> tuple[Any, dict[str, Array]]:
+            (state, tally, recorded), (number, round_, key) = carry, drawn
             state, gained, detail = play_round(environment, policy, world, state, round_, key)
-            detail = {name: detail[name] for name in recorded}
-            return state, tally + gained, put(recorded, first + offset, detail)
+            recorded = put(recorded, number, {name: detail[name] for name in recorded})
+            return (state, tally + gained, recorded), sums(tally + gained)
 
+        drawn = numbers, rounds, sampling.keys_for(select_key, numbers)
         with jax.named_scope("counted_as_progress"):  # by which a back end finds this loop
-            start = now.state, nothing, now.record
-            state, tally, recorded = lax.fori_loop(jnp.int32(0), used, step, start)
-        tally += now.lost
+            start = now.state, now.lost, now.record
+            (state, tally, recorded), running = lax.scan(step, start, drawn)
         total = now.total + tally
         lost = jax.tree.map(lambda new, old, added: added - (new - old), total, now.total, tally)
-        return _Progress(world, state, total, lost, recorded)
-
-    def play_until(now: _Progress, span: tuple[Array, Array]) -> tuple[_Progress, Tally]:
-        start, stop = span
-
-        def stride(number: Array, now: _Progress) -> _Progress:
-            first = start + number * size
-            return play_stride(now, first, jnp.minimum(size, stop - first))
-
-        now = lax.fori_loop(jnp.int32(0), -((start - stop) // size), stride, now)
-        return now, now.total
+        curves = now.curves.extended(first, jax.tree.map(jnp.add, sums(now.total), running))
+        return _Progress(world, state, total, lost, curves, recorded)
 
     world, state = environment.init(world_key, horizon), policy.init(problem, init_key)
     offered, once = recordable(environment, policy, problem) if record else {}, {}
@@ -186,22 +186,24 @@ def play(
         for name, one in offered.items()
         if name in record and name not in once
     }
-    marks, blocks = checkpoint_rounds(horizon, checkpoints), block_edges(horizon)
-    edges = np.union1d(marks, [0] if environment.is_simulated else blocks)
-    spans = jnp.asarray(edges[:-1], jnp.int32), jnp.asarray(edges[1:], jnp.int32)
-    end, totals = lax.scan(play_until, _Progress(world, state, nothing, nothing, blank), spans)
-
-    def by_block(sums: Array) -> Array:
-        return jnp.diff(sums[np.searchsorted(edges[1:], blocks[1:])], prepend=0)
+    size = _stride(horizon)
+    end = lax.fori_loop(
+        0,
+        horizon // size,
+        lambda number, now: play_stride(now, size * jnp.int32(number), size),
+        _Progress(world, state, nothing, nothing, Curves.empty(edges, size, sums(nothing)), blank),
+    )
+    if rest := horizon % size:
+        end = play_stride(end, horizon - rest, rest)
 
     total, tallies = end.total, {}
     if not environment.is_simulated:
-        counted = spans[1] - totals.rejected
-        tallies = dict(
-            zip(BY_BLOCK, map(by_block, (totals.reward, totals.regret, counted)), strict=True)
-        )
+        by_block = end.curves.at(np.searchsorted(edges, blocks[1:]))
+        reward, regret, rejected = (jnp.diff(by_block[name], prepend=0) for name in followed)
+        counted = jnp.asarray(np.diff(blocks), jnp.int32) - rejected
+        tallies = dict(zip(BY_BLOCK, (reward, regret, counted), strict=True))
     return Run(
-        regret=totals.regret[np.searchsorted(edges[1:], marks)],
+        regret=end.curves.at(np.searchsorted(edges, marks))["regret"],
         reward=total.reward / (horizon - total.rejected).astype(problem.dtype),
         nonfinite=total.nonfinite,
         unconverged=total.unconverged,
@@ -209,6 +211,11 @@ def play(
         record=end.record | once,
         blocks=tallies,
     )
+
+
+def _stride(horizon: int) -> int:
+    """A divisor of the horizon if possible, since a shorter last stride is compiled on its own."""
+    return next((size for size in _STRIDES if horizon % size == 0), min(horizon, _STRIDES[0]))
 
 
 def streams(key: Array) -> Array:

@@ -14,11 +14,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbandits as jb
-from jaxbandits.engine import backends, devices, on_kernel, plan, program
+from jaxbandits.engine import backends, on_kernel, plan, program
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.memo import Memo
 from jaxbandits.experiments import reading
-from tests.helpers import NAMES, environ, final, python, simulate
+from jaxbandits.kernel.runtime import Kernel
+from tests.helpers import CPU, NAMES, environ, final, python, simulate
 from tests.own import Always, Greedy, Pendulum, Textbook
 
 _rng = np.random.default_rng(0)
@@ -112,13 +113,15 @@ def test_the_kernel_refuses_by_naming_the_operation(tmp_path):
 
 
 def test_only_auto_outlives_a_fault_in_the_compiler(monkeypatch):
-    def executable(program, *rest):
-        if isinstance(program.outputs, dict):  # a run, and not its survey
+    def kernel(graph, *rest):
+        if any(op.params.get("counted") for op in graph.walk()):  # a run, and not its survey
             raise TypeError("a new parameter")
-        return on_kernel.executable(program, *rest)
+        return Kernel(graph, *rest)
 
-    monkeypatch.setitem(backends._COMPILERS, "kernel", executable)
-    with pytest.warns(UserWarning, match="failed to compile.*a new parameter"):
+    monkeypatch.setattr(on_kernel, "Kernel", kernel)
+    monkeypatch.setattr(on_kernel, "_kernels", Memo(4))
+    monkeypatch.setattr(backends, "_failures", {})
+    with pytest.warns(UserWarning, match="kernel failed.*a new parameter"):
         assert simulate({}, Always, horizon=3, trials=1).summary().backend[0] == "xla"
     with pytest.raises(TypeError, match="a new parameter"):
         simulate({}, Always, horizon=3, trials=1, backend="kernel")
@@ -140,9 +143,8 @@ def test_auto_leaves_a_few_large_matrices_to_lapack():
     def chosen(trials):
         table = {"environment": {"dim": 200}, "policy": "oful", "horizon": 9, "trials": trials}
         one = reading.from_table(table, Path())
-        return plan.cut(one, find_grids(one), devices.layout(), [trials], "cpu")[0].chunk.backends[
-            0
-        ]
+        task = plan.cut(one, find_grids(one), plan.LAYOUT, [trials], CPU)[0]
+        return task.chunk.routes[0].backend
 
     assert (chosen(1), chosen(16)) == ("xla", "kernel")
 

@@ -10,14 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbandits as jb
-from jaxbandits.engine import backends, budget, chunk, devices, on_xla, plan
+from jaxbandits.engine import backends, budget, chunk, devices, plan
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
-from tests.helpers import NAMES, final, simulate
+from jaxbandits.results.parts import Part
+from tests.helpers import CPU, final, simulate
 from tests.own import Greedy
 
-CPU = devices.Layout(2**20, 2**27, 1024)
+LAYOUT = plan.Layout(2**20, 2**27, 1024, 1)
 
 
 def experiment(environment, policy, **top):
@@ -34,13 +35,34 @@ def mixed():
 
 @given(st.integers(1, 200), st.sets(st.integers(1, 40), min_size=1, max_size=3))
 def test_every_run_is_in_exactly_one_chunk(mixed, runs, stages):
-    tasks = plan.cut(*mixed, dataclasses.replace(CPU, runs=runs), sorted(stages), "cpu")
+    tasks = plan.cut(*mixed, dataclasses.replace(LAYOUT, runs=runs), sorted(stages), CPU)
     seen = np.zeros((mixed[0].configs, max(stages)), int)
     for task in tasks:
         assert np.prod(task.chunk.shape) <= runs
         seen[np.ix_(task.configs, task.chunk.trials)] += 1
     assert (seen == 1).all()
-    assert len({task.key("kernel") for task in tasks}) == len(tasks)
+    assert len({task.pieces[0].key("kernel") for task in tasks}) == len(tasks)
+
+
+@given(st.integers(1, 30), st.integers(1, 40), st.integers(10**4, 10**7))
+def test_a_cards_chunks_are_blocks_of_the_cpus_parts(mixed, runs, trials, memory):
+    layout = dataclasses.replace(LAYOUT, runs=runs)
+    asked = dataclasses.replace(mixed[0], backend="xla")
+    narrow, wide = (
+        plan.cut(asked, mixed[1], layout, [trials], machine)
+        for machine in (CPU, devices.Machine("cuda", memory))
+    )
+
+    def keys(tasks):
+        return sorted(piece.key("xla") for task in tasks for piece in task.pieces)
+
+    assert keys(wide) == keys(narrow)
+    for task in wide:
+        assert sum(piece.chunk.rounds for piece in task.pieces) == task.chunk.rounds
+        whole = Part({"run": np.add.outer(100 * task.configs, task.chunk.trials)}, "", 0, 0)
+        for piece in task.pieces:
+            expected = np.add.outer(100 * piece.configs, piece.chunk.trials)
+            assert (task.part(piece, whole).arrays["run"] == expected).all()
 
 
 @pytest.mark.parametrize("backend", ["kernel", pytest.param("xla", marks=pytest.mark.slow)])
@@ -50,38 +72,54 @@ def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch, backend):
     options = {"horizon": 31, "trials": 3, "dtype": "float64", "backend": backend}
     whole = simulate(world, policy, **options)
 
-    used, executable = [], backends._COMPILERS[backend]
+    used, compute = [], backends._compute
 
-    def spy(program, batch, usual):
-        found = executable(program, batch, usual)
-        used.extend([id(found.args[0])] if isinstance(program.outputs, dict) else [])
-        return found
+    def spy(route, program, batch, usual, monitor):
+        if isinstance(program.outputs, dict):  # a run, and not its survey
+            device = jax.local_devices()[:1] if route.uses_device else []
+            used.append(id(route.executable(program, batch, usual, *device).args[0]))
+        return compute(route, program, batch, usual, monitor)
 
-    monkeypatch.setitem(backends._COMPILERS, backend, spy)
+    monkeypatch.setattr(backends, "_compute", spy)
     for runs, chunks in ((5, 54), (18, 18), (54, 5)):  # ragged in settings, trials, environments
-        monkeypatch.setattr(
-            devices, "layout", lambda runs=runs: dataclasses.replace(CPU, runs=runs)
-        )
+        monkeypatch.setattr(plan, "LAYOUT", dataclasses.replace(LAYOUT, runs=runs))
         used.clear()
         np.testing.assert_allclose(final(simulate(world, policy, **options)), final(whole))
         assert (len(used), len(set(used))) == (chunks, 1)
 
 
-def test_a_gpu_gets_chunks_as_wide_as_its_memory_allows(monkeypatch):
-    def widest(gigabytes):
-        card = SimpleNamespace(
-            platform="gpu", memory_stats=lambda: {"bytes_limit": gigabytes * 1e9}
-        )
-        monkeypatch.setattr(jax, "local_devices", lambda: [card] * 4)
-        assert devices.default_workers() == 4
-        tasks = plan.cut(sweep, grids, devices.layout(), [100], "gpu")
-        assert {task.chunk.backends[0] for task in tasks} == {"xla"}
-        assert max(task.nbytes for task in tasks) < gigabytes * 1e9 / 2
-        return max(np.prod(task.chunk.shape) for task in tasks)
+def on_a_card(one, gigabytes=60):
+    machine = devices.Machine("cuda", int(gigabytes * 1e9))
+    return plan.cut(one, find_grids(one), plan.LAYOUT, [one.trials], machine)
 
-    sweep = reading.from_file("gamma-path-length")
-    grids = find_grids(sweep)
-    assert 1024 < widest(0.5) < widest(60) == 64 * 32 * 100
+
+def test_a_gpu_gets_several_chunks_that_each_fill_it():
+    def widths(gigabytes=60, **changes):
+        tasks = on_a_card(reading.from_file("gamma-path-length", **changes), gigabytes)
+        assert {task.chunk.routes[0] for task in tasks} == {backends.PROVEN_CARD_KERNEL}
+        assert max(task.nbytes for task in tasks) < gigabytes * 1e9 / 4
+        return [np.prod(task.chunk.shape) for task in tasks]
+
+    assert widths() == [51_200] * 4
+    assert widths(horizon=500) == [204_800]
+    assert 1024 < max(widths(gigabytes=0.5)) < 51_200
+
+
+@pytest.mark.parametrize(
+    ("world", "trials", "backend", "route"),
+    [
+        ({}, 20, "auto", backends.KERNEL),
+        ({}, 20, "kernel", backends.CARD_KERNEL),
+        ({}, 20, "xla", backends.XLA_IN_GRAPHS),
+        ({}, 5000, "auto", backends.PROVEN_CARD_KERNEL),
+        ({"dim": 50}, 5000, "auto", backends.XLA_IN_GRAPHS),
+        ({"dim": 500}, 20, "auto", backends.XLA_IN_GRAPHS),
+    ],
+)
+def test_what_runs_where_beside_a_gpu(world, trials, backend, route):
+    tasks = on_a_card(experiment(world, "oful", trials=trials, backend=backend))
+    assert {task.chunk.routes[0] for task in tasks} == {route}
+    assert tasks[0].chunk.routes[-1] == backends.XLA
 
 
 @pytest.mark.parametrize(
@@ -162,24 +200,3 @@ def test_a_worker_with_another_version_refuses():
     recipe = dataclasses.replace(task.chunk.recipe, product="jaxbandits 0.0")
     with pytest.raises(jb.InputError, match="same versions"):
         chunk.compute(dataclasses.replace(task.chunk, recipe=recipe))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "environment"),
-    [
-        *((name, {"reward": "bernoulli"}) for name in NAMES),
-        ("scb-weight-ucb", {"reward": "poisson", "dim": 9, "arms": {"fresh": True}}),
-    ],
-    ids=str,
-)
-def test_every_policy_lowers_for_cuda(name, environment):
-    one = experiment(environment, name, trials=2)
-    (task,) = plan.cut(one, find_grids(one), CPU, [2], "gpu")
-    _, program, batch = chunk.prepare(task.chunk)
-    function = jax.jit(on_xla.mapped(program, batch.axes, batch.shape))
-    exported = jax.export.export(function, platforms=["cuda"])(
-        *on_xla.arguments(batch, batch.shape)
-    )
-    assert (2, 200) in [one.shape for one in exported.out_avals]
-    assert "lapack" not in exported.mlir_module()

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import jaxbandits as jb
-from jaxbandits.engine import devices, execute
+from jaxbandits.engine import execute, plan
 from jaxbandits.results import dataset
 from jaxbandits.results.folder import Folder
 from tests.helpers import final, simulate
@@ -30,7 +30,7 @@ def computed(monkeypatch):
     monkeypatch.setattr(
         execute, "compute", lambda one, *rest: trials.append(one.trials) or compute(one, *rest)
     )
-    monkeypatch.setattr(devices, "layout", lambda: devices.Layout(2**20, 2**27, runs=4))
+    monkeypatch.setattr(plan, "LAYOUT", plan.Layout(2**20, 2**27, runs=4, narrowing=1))
     return trials
 
 
@@ -64,9 +64,9 @@ def test_more_trials_and_policies_compute_only_what_is_new(run, computed):
     assert new.label.values.tolist() == ["Always", "renamed", "renamed"]
 
 
-def test_another_kind_of_device_keeps_the_folders_chunks(run, computed, monkeypatch):
+def test_a_folder_keeps_the_layout_that_it_was_begun_with(run, computed, monkeypatch):
     run()
-    monkeypatch.setattr(devices, "layout", lambda: devices.Layout(2**30, 2**30, runs=2**18))
+    monkeypatch.setattr(plan, "LAYOUT", plan.Layout(2**30, 2**30, runs=2**18, narrowing=1))
     run()
     assert len(computed) == 3
 

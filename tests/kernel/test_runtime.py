@@ -5,7 +5,6 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from jax import lax
@@ -54,20 +53,6 @@ def test_code_for_an_older_processor_agrees(cpu):
 def test_it_compiles_for_other_processors(triple, cpu, magic):
     module = codegen.generate(graph_of(sample, X[0])[0], [True], lanes=16)
     assert target.Target(triple, cpu).compile(module.text).startswith(magic)
-
-
-def test_one_lane_needs_nothing_that_a_gpu_lacks():
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    text = codegen.generate(graph_of(sample, X[0])[0], [True], lanes=1).text
-    machine = llvm.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine(
-        "sm_90", codemodel="default"
-    )
-    module = llvm.parse_assembly(text)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    assembly = machine.emit_assembly(module)
-    assert "sqrt.rn.f32" in assembly
-    assert ".extern" not in assembly
 
 
 def test_large_arrays_come_from_the_heap():

@@ -11,6 +11,7 @@ import pytest
 import jaxbandits as jb
 from tests import reference
 from tests.helpers import simulate
+from tests.kernel.emulator import Emulator
 from tests.reference.policies import BVDGLMUCB, GLBWeightUCB
 
 RECORD = ["action", "observed_reward", "arm_features", "estimate", "score"]
@@ -65,11 +66,10 @@ def audit_run(name, run, settings, action):
     return clear / len(action)
 
 
-def audit(name, world, horizon, trials, **swept):
+def audit(name, world, horizon, trials, backend="auto", **swept):
     world = world | ({} if name in LINEAR else {"reward": "bernoulli"})
-    data = simulate(
-        world, {"name": name} | swept, horizon=horizon, trials=trials, record=RECORD
-    ).data
+    options = {"horizon": horizon, "trials": trials, "record": RECORD, "backend": backend}
+    data = simulate(world, {"name": name} | swept, **options).data
     assert {*data.backend.values, *data.precision.values} == {"kernel", "float32"}
     clear = []
     for config, trial in np.ndindex(data.sizes["config"], trials):
@@ -90,13 +90,17 @@ QUICK = {"d-lin-ucb", "sw-ucb", "master-oful", "glb-weight-ucb"}
         for name in reference.POLICIES
     ],
 )
-def test_trials_side_by_side(name):
+@pytest.mark.parametrize("in_threads", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_trials_side_by_side(name, in_threads, request):
+    if in_threads:
+        request.getfixturevalue("card")
     horizon = 100 if name in LINEAR else 6 if "pw" in name else 30
     audit(
         name,
         {"arms": {"kind": "cube", "count": 9}, "radius": 1 if name in LINEAR else 3},
         horizon,
         trials=19,
+        backend="kernel" if in_threads else "auto",
     )
 
 
@@ -115,6 +119,22 @@ def test_trials_side_by_side(name):
 )
 def test_settings_side_by_side(name, world, horizon):
     audit(name, world, horizon, trials=1, gamma=1 - np.geomspace(0.1, 1e-3, 35))
+
+
+@pytest.mark.parametrize(
+    ("name", "horizon"),
+    [
+        ("lb-weight-ucb", 131),
+        pytest.param("glb-weight-ucb", 67, marks=pytest.mark.slow),
+        pytest.param("scb-weight-ucb", 67, marks=pytest.mark.slow),
+    ],
+)
+def test_a_gpus_threads_with_their_shared_stage(card, name, horizon):
+    """A prime horizon takes several launches and a short last stride."""
+    launches = Emulator.launches
+    world = {"arms": {"kind": "cube", "count": 9}, "radius": 1 if name in LINEAR else 3}
+    audit(name, world, horizon, 3, "kernel", gamma=1 - np.geomspace(0.1, 1e-3, 12))
+    assert Emulator.launches > launches
 
 
 def test_environments_side_by_side_and_a_wrong_decision_is_caught():

@@ -1,0 +1,43 @@
+"""The kernel on an NVIDIA GPU: which runs form a group, whose shared work is done once."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from jaxbandits.engine.batch import AXES, SETTING, Batch, Shape
+from jaxbandits.engine.memo import Memo
+from jaxbandits.engine.on_kernel import call_in_groups
+from jaxbandits.engine.program import Program
+from jaxbandits.kernel.launches import ThreadKernel
+from jaxbandits.kernel.nvptx import Card
+from jaxbandits.kernel.runtime import Monitor
+from jaxbandits.kernel.threads import Scope
+
+_SHARED_BYTES = 2**29
+"""About the most that all the groups' draws may take, for the rounds of one launch."""
+
+_kernels = Memo[ThreadKernel](256)
+
+
+def executable(
+    program: Program, batch: Batch[Any], usual: Shape, device: Any
+) -> Callable[[Batch[Any], Monitor], list[NDArray[Any]]]:
+    """A group is the settings of one trial or, with a single setting, one environment's trials."""
+    card = Card.of(device)
+    if card is None:
+        raise TypeError(f"{device.device_kind} is not one of NVIDIA's GPUs")
+    axis = max((axis for axis in AXES if usual[axis] > 1), default=SETTING)
+    scopes = tuple(
+        Scope.THREAD if axis in own else Scope.GROUP if own else Scope.ALL for own in batch.axes
+    )
+    room = _SHARED_BYTES >> (math.prod(usual) // usual[axis]).bit_length()
+    kernel = _kernels.get(
+        (program.digest, scopes, room, card),
+        lambda: ThreadKernel(program.trace.graph, scopes, room, card),
+    )
+    varies = tuple(scope is Scope.THREAD for scope in scopes)
+    on_device = functools.partial(kernel, device=device)
+    return functools.partial(call_in_groups, on_device, (axis,), varies)

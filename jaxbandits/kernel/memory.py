@@ -1,0 +1,54 @@
+"""Where buffers lie: on the stack, or on a heap that the caller provides as `%heap`."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from jaxbandits.kernel.arrays import Buffer, is_small
+from jaxbandits.kernel.graph import DType, Var
+from jaxbandits.kernel.ir import Code
+
+ALIGNMENT = 64
+_STACK_BYTES = 2**17
+"""Small buffers lie on the stack, where LLVM can move them to registers, up to this total."""
+
+
+class Memory:
+    """Hands out buffers, and hands a large one out again once it has been released."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.heap_bytes = self._stack_bytes = 0
+        self._places: dict[Buffer, tuple[Hashable, str]] = {}
+        """The kind and the place of each large buffer that is in use."""
+        self._unused: dict[Hashable, list[str]] = defaultdict(list)
+
+    def allocate(self, variable: Var, varying: bool) -> Buffer:
+        dtype = variable.dtype
+        nbytes = variable.size * dtype.itemsize * (self.code.lanes if varying else 1)
+        nbytes += -nbytes % ALIGNMENT
+        if is_small(variable.shape) and self._stack_bytes + nbytes <= _STACK_BYTES:
+            self._stack_bytes += nbytes
+            return Buffer.on_stack(self.code, variable.size, dtype, varying)
+        # Where threads' elements alternate, one of another width would lie on a neighbour's.
+        kind = nbytes, dtype.itemsize
+        place = self._unused[kind].pop() if self._unused[kind] else self._reserve(nbytes)
+        buffer = self._buffer_at(place, dtype, varying)
+        self._places[buffer] = kind, place
+        return buffer
+
+    def is_reusable(self, buffer: Buffer) -> bool:
+        return buffer in self._places
+
+    def release(self, buffer: Buffer) -> None:
+        kind, place = self._places.pop(buffer)
+        self._unused[kind].append(place)
+
+    def _reserve(self, nbytes: int) -> str:
+        """Return an offset into the heap."""
+        self.heap_bytes += nbytes
+        return str(self.heap_bytes - nbytes)
+
+    def _buffer_at(self, place: str, dtype: DType, varying: bool) -> Buffer:
+        pointer = self.code.fresh("%h")
+        self.code.write(f"{pointer} = getelementptr inbounds i8, ptr %heap, i64 {place}")
+        return Buffer(self.code, pointer, dtype, varying)

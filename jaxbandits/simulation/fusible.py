@@ -1,0 +1,126 @@
+"""Small linear algebra as plain arithmetic, which XLA fuses with its neighbours.
+
+XLA hands each product, factorisation and triangular solve to a library, however small it is. Under
+`vmap`, those calls would take most of a round's time.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend.core import jaxpr_as_fun, jaxprs_in_params
+
+from jaxbandits.simulation.rewriting import rewritten
+
+T = TypeVar("T")
+
+SMALL = 6
+"""The largest order of a matrix that is spelt out. Compile time grows with its cube."""
+
+
+def fusible(function: Callable[..., T]) -> Callable[..., T]:
+    """The same function of one run, with no library call on small matrices."""
+    return rewritten(function, _plain_form)
+
+
+def _plain_form(equation: Any) -> Callable[..., Any] | None:
+    name, params = equation.primitive.name, equation.params
+    if name == "cond":
+        is_costly = len(params["branches"]) == 2 and _has_while(params["branches"][1].jaxpr)
+        return functools.partial(_only_if_needed, *params["branches"]) if is_costly else None
+    if name not in ("cholesky", "triangular_solve", "dot_general"):
+        return None
+    first, result = equation.invars[0].aval, equation.outvars[0].aval
+    sizes = [variable.aval.size for variable in equation.invars]
+    if not jnp.issubdtype(result.dtype, jnp.floating) or 0 in sizes:
+        return None
+    if name == "dot_general":
+        contracted, batched = params["dimension_numbers"]
+        terms = math.prod(first.shape[axis] for axis in contracted[0])
+        results = result.size // math.prod(first.shape[axis] for axis in batched[0])
+        product = functools.partial(_product, contracted, batched, result.dtype)
+        return product if terms <= SMALL or results <= 4 * SMALL**2 else None
+    if first.shape[-1] > SMALL:
+        return None
+    return _cholesky if name == "cholesky" else functools.partial(_triangular_solve, **params)
+
+
+def _has_while(jaxpr: Any) -> bool:
+    return any(
+        equation.primitive.name == "while"
+        or any(map(_has_while, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )
+
+
+def _only_if_needed(otherwise: Any, costly: Any, which: Array, *operands: Array) -> Any:
+    """A loop of at most one pass. Under `vmap`, a `cond` would always take both of its branches."""
+
+    def once(carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        _, tied = lax.optimization_barrier((carry[0], operands))  # or XLA moves it out of the loop
+        return False, jaxpr_as_fun(costly)(*tied)
+
+    start = which > 0, jaxpr_as_fun(otherwise)(*operands)
+    return lax.while_loop(lambda carry: carry[0], once, start)[1]
+
+
+def _product(contracted: Any, batched: Any, dtype: Any, a: Array, b: Array) -> Array:
+    def arranged(x: Array, side: int) -> tuple[Array, tuple[int, ...]]:
+        """On the axes (batch..., free, terms), and the shape that `free` stands for."""
+        batch, summed = batched[side], contracted[side]
+        free = [axis for axis in range(x.ndim) if axis not in (*batch, *summed)]
+        shape = tuple(x.shape[axis] for axis in free)
+        x = x.astype(dtype).transpose(*batch, *free, *summed)
+        return x.reshape(*x.shape[: len(batch)], math.prod(shape), -1), shape
+
+    (a, rows), (b, columns) = arranged(a, 0), arranged(b, 1)
+    a, b, terms = a[..., :, None, :], b[..., None, :, :], a.shape[-1]
+    if terms <= SMALL:
+        total = functools.reduce(operator.add, (a[..., k] * b[..., k] for k in range(terms)))
+    else:
+        total = (a * b).sum(axis=-1)
+    return total.reshape(*total.shape[:-2], *rows, *columns)
+
+
+def _cholesky(a: Array) -> Array:
+    """As in JAX, the factor of an indefinite matrix is all NaN."""
+    size, zero = a.shape[-1], jnp.zeros_like(a[..., 0, 0])
+    c = [[zero] * size for _ in range(size)]
+    for j in range(size):
+        for i in range(j, size):
+            rest = functools.reduce(
+                operator.sub, (c[i][k] * c[j][k] for k in range(j)), a[..., i, j]
+            )
+            c[i][j] = jnp.sqrt(jnp.where(rest > 0, rest, jnp.nan)) if i == j else rest / c[j][j]
+    factor = jnp.stack([jnp.stack(row, axis=-1) for row in c], axis=-2)
+    return jnp.where(jnp.isnan(c[-1][-1])[..., None, None], jnp.nan, factor)
+
+
+def _triangular_solve(
+    a: Array,
+    b: Array,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+) -> Array:
+    """Every variant is substitution in AX = B, once A and B are transposed as they need."""
+    shape = b.shape
+    if b.ndim < a.ndim:
+        b = b[..., None]
+    elif not left_side:
+        b = b.mT
+    if transpose_a == left_side:
+        a, lower = a.mT, not lower
+    rows: dict[int, Array] = {}
+    for i in range(a.shape[-1])[:: 1 if lower else -1]:
+        known = (a[..., i, k, None] * row for k, row in rows.items())
+        rest = functools.reduce(operator.sub, known, b[..., i, :])
+        rows[i] = rest if unit_diagonal else rest / a[..., i, i, None]
+    return jnp.stack([rows[i] for i in sorted(rows)], axis=-2 if left_side else -1).reshape(shape)
