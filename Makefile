@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: reproduce test test-slow lint benchmark
+.PHONY: reproduce test test-slow test-cuda lint benchmark
 
 reproduce: $(VENV)/.installed
 	$(BIN)/jaxbandits reproduce
@@ -13,6 +13,11 @@ test: $(VENV)/.installed-test
 
 test-slow: $(VENV)/.installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
+
+# For Linux. CUDA's compilers go in a folder of their own, so that no other test sees them.
+test-cuda: $(VENV)/.installed-cuda
+	JAX_PLATFORMS=cpu PYTHONPATH=$(abspath $(VENV)/cuda) \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m cuda tests/cuda
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
@@ -33,3 +38,9 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-test: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-cuda: $(VENV)/.installed-test
+	version=$$($(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)'); \
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/cuda \
+		jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version nvidia-cuda-nvcc nvidia-nvvm
+	touch $@

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from benchmarks.table import print_table
-from benchmarks.timing import COLUMNS, Entrant, Timing, race
+from benchmarks.timing import COLUMNS, Entrant, Timing, process, race
 from benchmarks.work import LINEAR, LOGISTIC, path_lengths
 
 MOST_STANDARD_ERRORS = 4
@@ -50,6 +50,33 @@ def backends() -> bool:
         (work.policy, [Entrant("product", work, 4), Entrant("product_on_xla", work, 1)])
         for work in works
     )
+
+
+def card() -> bool:
+    """A sweep that is wide enough to fill a GPU, and one that is not."""
+    with process(1) as pool:
+        if pool.submit(_platform).result() == "cpu":
+            print("Skipped: JAX has no GPU here.\n")
+            return True
+    works = replace(LINEAR, trials=3200), replace(LOGISTIC, trials=1024), LINEAR.fewer(1, 20)
+    contenders = {"product": 2, "product_on_xla": 1, "plain_jax": 1}
+    return _report(
+        (
+            work.policy,
+            [
+                Entrant(module, work, repeats)
+                for module, repeats in contenders.items()
+                if not (work.logistic and module == "plain_jax")  # it keeps every round
+            ],
+        )
+        for work in works
+    )
+
+
+def _platform() -> str:
+    import jax
+
+    return jax.default_backend()
 
 
 def sweeps() -> bool:

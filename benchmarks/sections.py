@@ -18,6 +18,7 @@ from benchmarks.timing import CAN_CONFINE, process
 SECTIONS: dict[str, Callable[..., bool]] = {
     "baselines": compare.baselines,
     "backends": compare.backends,
+    "card": compare.card,
     "sweeps": compare.sweeps,
     "dimensions": compare.dimensions,
     "logistic": compare.logistic,

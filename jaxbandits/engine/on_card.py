@@ -25,19 +25,27 @@ _kernels = Memo[ThreadKernel](256)
 def executable(
     program: Program, batch: Batch[Any], usual: Shape, device: Any
 ) -> Callable[[Batch[Any], Monitor], list[NDArray[Any]]]:
-    """A group is the settings of one trial or, with a single setting, one environment's trials."""
     card = Card.of(device)
     if card is None:
         raise TypeError(f"{device.device_kind} is not one of NVIDIA's GPUs")
-    axis = max((axis for axis in AXES if usual[axis] > 1), default=SETTING)
+    on_device = functools.partial(kernel(program, batch, usual, card), device=device)
+    axis = _axis_of_a_group(usual)
+    varies = tuple(axis in own for own in batch.axes)
+    return functools.partial(call_in_groups, on_device, (axis,), varies)
+
+
+def kernel(program: Program, batch: Batch[Any], usual: Shape, card: Card) -> ThreadKernel:
+    axis = _axis_of_a_group(usual)
     scopes = tuple(
         Scope.THREAD if axis in own else Scope.GROUP if own else Scope.ALL for own in batch.axes
     )
     room = _SHARED_BYTES >> (math.prod(usual) // usual[axis]).bit_length()
-    kernel = _kernels.get(
+    return _kernels.get(
         (program.digest, scopes, room, card),
         lambda: ThreadKernel(program.trace.graph, scopes, room, card),
     )
-    varies = tuple(scope is Scope.THREAD for scope in scopes)
-    on_device = functools.partial(kernel, device=device)
-    return functools.partial(call_in_groups, on_device, (axis,), varies)
+
+
+def _axis_of_a_group(shape: Shape) -> int:
+    """A group is the settings of one trial or, with a single setting, one environment's trials."""
+    return max((axis for axis in AXES if shape[axis] > 1), default=SETTING)

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from jaxbandits.engine import lapack
 from jaxbandits.engine.batch import AXES, Batch, Shape
+from jaxbandits.engine.entries import by_entries
 from jaxbandits.engine.memo import Memo
 from jaxbandits.engine.program import Program
 from jaxbandits.simulation.fusible import fusible
 
 _compiled = Memo[Any](40)  # each takes up to a thousand of a process's 65,530 memory maps
 
+_SHORT_ROUND = 250
+"""In operations."""
 _GRAPH_OPTION = "xla_gpu_enable_command_buffer"
 IN_GRAPHS = {
     _GRAPH_OPTION: "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL",
@@ -35,8 +38,8 @@ def executable(
     options: dict[str, Any] | None = None,
 ) -> Callable[[Batch[Any], Any], list[NDArray[Any]]]:
     def compile_() -> Any:
-        function = mapped(program, batch.axes, usual)
         with jax.default_device(device), jax.enable_x64(program.x64):
+            function = mapped(program, batch.axes, usual, device.platform)
             function = lapack.in_small_batches(function) if device.platform == "cpu" else function
             return jax.jit(function).lower(*arguments(batch, usual)).compile(options)
 
@@ -52,14 +55,29 @@ def executable_in_graphs(
     return executable(program, batch, usual, device, None if is_chosen else IN_GRAPHS)
 
 
-def mapped(program: Program, axes: tuple[frozenset[int], ...], shape: Shape) -> Callable[..., Any]:
+def mapped(
+    program: Program, axes: tuple[frozenset[int], ...], shape: Shape, platform: str
+) -> Callable[..., Any]:
     """The program as a function of `arguments`. An axis of length 1 is left out."""
-    function = fusible(jaxpr_as_fun(program.trace.jaxpr))
+    jaxpr = jax.make_jaxpr(fusible(jaxpr_as_fun(program.trace.jaxpr)))(
+        *jax.tree.leaves(program.inputs)
+    )
+    function = by_entries(jaxpr, unroll=1 if platform == "cpu" else _unrolling(program))
     for axis in reversed(AXES):
         if shape[axis] > 1:
             in_axes = [0 if axis in own else None for own in axes]
             function = jax.vmap(function, tuple(in_axes), axis_size=shape[axis])
     return function
+
+
+def _unrolling(program: Program) -> int:
+    """A GPU launches once for the end of one round and the start of the next, if they are both in
+    the loop's body. Only a short round repays the time to compile several."""
+    loops = [op for op in program.trace.graph.walk() if op.params.get("counted")]
+    ops = [op for loop in loops for op in loop.graphs["jaxpr"].walk()]
+    if not ops or len(ops) > _SHORT_ROUND or any(op.name in ("while", "scan") for op in ops):
+        return 1
+    return max(count for count in range(1, 9) if loops[0].params["length"] % count == 0)
 
 
 def arguments(batch: Batch[Any], shape: Shape) -> list[NDArray[Any]]:

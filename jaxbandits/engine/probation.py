@@ -22,8 +22,9 @@ from jaxbandits.environments.rewards import Bernoulli
 from jaxbandits.environments.synthetic import Synthetic
 from jaxbandits.kernel.nvptx import Card
 from jaxbandits.kernel.runtime import Monitor
+from jaxbandits.numerics.pytree import cast
 from jaxbandits.policies.generalized import GLBWeightUCB
-from jaxbandits.simulation.rollout import rollout, trial_key
+from jaxbandits.simulation.rollout import play, pose, trial_key
 
 LEAST_AGREEMENT = 0.8
 """Rounding tips a near tie in a few runs, and those go their own way. An error of one part in a
@@ -99,8 +100,9 @@ def _fault(device: Any) -> str | None:
 
 def _regret(forgetting: jax.Array, trial: tuple[jax.Array, jax.Array]) -> jax.Array:
     environment = Synthetic(reward=Bernoulli(), arms=Cube(count=10), drift=Rotation())
-    policy = GLBWeightUCB(forgetting=forgetting)
-    return rollout(environment, policy, trial_key(*trial), horizon=200).regret
+    environment, policy = cast((environment, GLBWeightUCB(forgetting=forgetting)), np.float32)
+    key = trial_key(*trial)
+    return play(environment, policy, pose(environment, key, 200), key, 200, record=()).regret
 
 
 def _file(device: Any) -> Path:

@@ -5,7 +5,7 @@ Any jaxpr can be converted, whether or not the kernel has a rule for each of its
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -13,6 +13,8 @@ from jax.extend import core
 
 from jaxbandits.kernel.graph import DType, Graph, Op, Var, with_fused_products, without_dead_code
 from jaxbandits.kernel.rewrites import LONGEST_SORT, REWRITES, mapped_while
+
+T = TypeVar("T")
 
 PROGRESS = "counted_as_progress"
 """The iterations of a loop that is traced within `jax.named_scope(PROGRESS)` are counted."""
@@ -34,13 +36,14 @@ _IDENTITIES = {
 _IGNORED = {
     *("sharding", "out_sharding", "weak_type", "precision", "accuracy", "unroll", "computation"),
     *("indices_are_sorted", "unique_indices", "update_consts", "branches_platforms", "impl"),
+    *("ft_in", "ft_out"),
 }
 """Parameters that do not change what an operation means."""
 
 
 def convert(jaxpr: Any) -> Graph:
     """Inline the calls of a jaxpr, merge repeated operations, and drop unused ones."""
-    inputs = [_variable(variable.aval) for variable in _open(jaxpr)[0].invars]
+    inputs = [_variable(variable.aval) for variable in opened(jaxpr)[0].invars]
     converter = _Converter()
     outputs = converter.inline(jaxpr, inputs)
     return with_fused_products(without_dead_code(Graph(inputs, converter.ops, outputs)))
@@ -53,7 +56,7 @@ class _Converter:
         self._scalars: dict[tuple[DType, bytes], Var] = {}
 
     def inline(self, closed: Any, arguments: Sequence[Var]) -> list[Var]:
-        jaxpr, constants = _open(closed)
+        jaxpr, constants = opened(closed)
         variables = dict(zip(jaxpr.invars, arguments, strict=True))
         for variable, value in zip(jaxpr.constvars, constants, strict=True):
             variables[variable] = self._constant(value, variable.aval)
@@ -72,15 +75,10 @@ class _Converter:
         name, params = equation.primitive.name, equation.params
         if name in _IDENTITIES:
             return inputs
-        if name in _CALLS:
-            return self.inline(params[_CALLS[name]], inputs)
+        if call := called(equation, inputs):
+            return self.inline(*call)
         if name == "convert_element_type" and inputs[0].dtype == params["new_dtype"]:
             return inputs
-        if name == "custom_linear_solve":
-            lengths = params["const_lengths"]
-            start = lengths.matvec + lengths.vecmat
-            arguments = inputs[start : start + lengths.solve] + inputs[sum(lengths) :]
-            return self.inline(params["jaxprs"].solve, arguments)
         if name == "platform_index":
             choices = [names is None or "cpu" in names for names in params["platforms"]]
             return [self._constant(choices.index(True), equation.outvars[0].aval)]
@@ -116,9 +114,37 @@ class _Converter:
         return self._scalars.setdefault((array.dtype, array.tobytes()), variable)
 
 
+def called(equation: Any, operands: Sequence[T]) -> tuple[Any, Sequence[T]] | None:
+    """If an equation does no more than call a jaxpr, return that and its arguments."""
+    name, params = equation.primitive.name, equation.params
+    if name == "custom_linear_solve":
+        lengths = params["const_lengths"]
+        start = lengths.matvec + lengths.vecmat
+        arguments = [*operands[start : start + lengths.solve], *operands[sum(lengths) :]]
+        return params["jaxprs"].solve, arguments
+    return (params[_CALLS[name]], operands) if name in _CALLS else None
+
+
+def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
+    """The numbers of a scan's constants and of its carried values."""
+    if "ft_in" in params:  # since jax 0.11
+        constants, carry, _ = params["ft_in"].unpack()
+        return len(constants), len(carry)
+    return params["num_consts"], params["num_carry"]
+
+
+def is_counted(equation: Any) -> bool:
+    return PROGRESS in str(equation.source_info.name_stack).split("/")
+
+
+def is_mapped_while(equation: Any) -> bool:
+    """Whether `vmap` has given this `while` an array of tests."""
+    return bool(equation.params["cond_jaxpr"].out_avals[0].shape)
+
+
 def _rewrite_of(equation: Any) -> Callable[..., Any] | None:
     name, params = equation.primitive.name, _meaningful(equation.params)
-    if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
+    if name == "while" and is_mapped_while(equation):
         test, body = (core.jaxpr_as_fun(params[key]) for key in ("cond_jaxpr", "body_jaxpr"))
         counts = params["cond_nconsts"], params["body_nconsts"]
         return functools.partial(mapped_while, test, body, *counts)
@@ -140,14 +166,12 @@ def _parameters(equation: Any) -> tuple[dict[str, Any], dict[str, Graph]]:
         return {}, {str(number): convert(one) for number, one in enumerate(given["branches"])}
     graphs = {key: convert(value) for key, value in given.items() if _is_jaxpr(value)}
     params = {key: value for key, value in given.items() if key not in graphs}
-    if "ft_in" in params:  # since jax 0.11
-        constants, carry, _ = params.pop("ft_in").unpack()
-        params |= {"num_consts": len(constants), "num_carry": len(carry)}
-        del params["ft_out"]
+    if name == "scan":
+        params["num_consts"], params["num_carry"] = scan_counts(equation.params)
     if name == "gather" and _is_key(equation.outvars[0].aval):
         params["fill_value"] = 2**64 - 1  # JAX fills each word of a missing key with ones
     if name in ("scan", "while"):
-        params["counted"] = PROGRESS in str(equation.source_info.name_stack).split("/")
+        params["counted"] = is_counted(equation)
     return params, graphs
 
 
@@ -176,6 +200,6 @@ def _is_jaxpr(value: Any) -> bool:
     return isinstance(value, core.Jaxpr | core.ClosedJaxpr)
 
 
-def _open(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
+def opened(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
     """A jaxpr and its constants. Since jax 0.11, open and closed jaxprs are one class."""
     return (jaxpr.jaxpr, jaxpr.consts) if isinstance(jaxpr, core.ClosedJaxpr) else (jaxpr, ())

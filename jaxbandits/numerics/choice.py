@@ -46,13 +46,14 @@ def _choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, 
     if available is not None:
         scores = jnp.where(available, scores, -jnp.inf)
     if len(scores) > _CROWDED:
-        return _draw(scores, available, key, scores.max())
+        return _draw(scores, available, key)
     lead = _lead(scores)
-    chosen: tuple[Array, Array] = lax.cond(
-        (lead.runner_up < _tied_with(lead.top)) & ~jnp.isnan(lead.total),
-        lambda: (lead.place, lead.top),
-        lambda: _draw(scores, available, key, lead.top),
-    )
+    with jax.named_scope("shortcut"):  # a back end may leave it out, and always draw
+        chosen: tuple[Array, Array] = lax.cond(
+            (lead.runner_up < _tied_with(lead.top)) & ~jnp.isnan(lead.total),
+            lambda: (lead.place, lead.top),
+            lambda: _draw(scores, available, key),
+        )
     return chosen
 
 
@@ -85,8 +86,9 @@ def _lead(scores: Array) -> _Lead:
     return lead
 
 
-def _draw(scores: Array, available: Array | None, key: Array, top: Array) -> tuple[Array, Array]:
+def _draw(scores: Array, available: Array | None, key: Array) -> tuple[Array, Array]:
     """Give each arm that ties for the top a random ticket. The lowest wins, unless a NaN does."""
+    top = scores.max()
     lost = scores < _tied_with(top)
     lost = lost if available is None else lost | ~available
     tickets = jnp.where(lost, jnp.iinfo(jnp.int32).max, _tickets(len(scores), key))

@@ -1,7 +1,11 @@
-"""Small linear algebra as plain arithmetic, which XLA fuses with its neighbours.
+"""The forms of a run's operations that suit XLA under `vmap`.
 
-XLA hands each product, factorisation and triangular solve to a library, however small it is. Under
-`vmap`, those calls would take most of a round's time.
+XLA hands each product, factorisation and triangular solve to a library, however small it is. Those
+calls would take most of a round's time, so small ones are spelt out as plain arithmetic.
+
+Under `vmap`, a `cond` takes both of its branches. So one with a solver in it becomes a loop, which
+is skipped if no run needs it. And one that is traced within `jax.named_scope("shortcut")` gives way
+to its false branch, which must be right in every case.
 """
 
 import functools
@@ -11,6 +15,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun, jaxprs_in_params
 
@@ -23,12 +28,14 @@ SMALL = 6
 
 
 def fusible(function: Callable[..., T]) -> Callable[..., T]:
-    """The same function of one run, with no library call on small matrices."""
+    """The same function of one run, in those forms."""
     return rewritten(function, _plain_form)
 
 
 def _plain_form(equation: Any) -> Callable[..., Any] | None:
     name, params = equation.primitive.name, equation.params
+    if name == "cond" and "shortcut" in str(equation.source_info.name_stack).split("/"):
+        return lambda _, *operands: jaxpr_as_fun(params["branches"][0])(*operands)
     if name == "cond":
         is_costly = len(params["branches"]) == 2 and _has_while(params["branches"][1].jaxpr)
         return functools.partial(_only_if_needed, *params["branches"]) if is_costly else None
@@ -58,7 +65,7 @@ def _has_while(jaxpr: Any) -> bool:
 
 
 def _only_if_needed(otherwise: Any, costly: Any, which: Array, *operands: Array) -> Any:
-    """A loop of at most one pass. Under `vmap`, a `cond` would always take both of its branches."""
+    """A loop of at most one pass."""
 
     def once(carry: tuple[Any, Any]) -> tuple[Any, Any]:
         _, tied = lax.optimization_barrier((carry[0], operands))  # or XLA moves it out of the loop
@@ -69,21 +76,16 @@ def _only_if_needed(otherwise: Any, costly: Any, which: Array, *operands: Array)
 
 
 def _product(contracted: Any, batched: Any, dtype: Any, a: Array, b: Array) -> Array:
-    def arranged(x: Array, side: int) -> tuple[Array, tuple[int, ...]]:
-        """On the axes (batch..., free, terms), and the shape that `free` stands for."""
-        batch, summed = batched[side], contracted[side]
-        free = [axis for axis in range(x.ndim) if axis not in (*batch, *summed)]
-        shape = tuple(x.shape[axis] for axis in free)
-        x = x.astype(dtype).transpose(*batch, *free, *summed)
-        return x.reshape(*x.shape[: len(batch)], math.prod(shape), -1), shape
-
-    (a, rows), (b, columns) = arranged(a, 0), arranged(b, 1)
-    a, b, terms = a[..., :, None, :], b[..., None, :, :], a.shape[-1]
-    if terms <= SMALL:
-        total = functools.reduce(operator.add, (a[..., k] * b[..., k] for k in range(terms)))
-    else:
-        total = (a * b).sum(axis=-1)
-    return total.reshape(*total.shape[:-2], *rows, *columns)
+    """Lay both factors on the axes (batch, a's own, b's own, terms), multiply them, and sum."""
+    own = [
+        [axis for axis in range(x.ndim) if axis not in (*batched[side], *contracted[side])]
+        for side, x in enumerate((a, b))
+    ]
+    a = a.astype(dtype).transpose(*batched[0], *own[0], *contracted[0])
+    b = b.astype(dtype).transpose(*batched[1], *own[1], *contracted[1])
+    rows, columns, terms = np.cumsum([len(batched[0]), len(own[0]), len(own[1])]).tolist()
+    products = jnp.expand_dims(a, range(columns, terms)) * jnp.expand_dims(b, range(rows, columns))
+    return products.sum(axis=tuple(range(terms, products.ndim)))
 
 
 def _cholesky(a: Array) -> Array:

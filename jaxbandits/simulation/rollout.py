@@ -18,6 +18,7 @@ from jaxbandits.numerics.pytree import Pytree, cast, put, take
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.base import Policy
 from jaxbandits.simulation.curves import Curves
+from jaxbandits.simulation.fusible import fusible
 from jaxbandits.simulation.round import Tally, play_round
 from jaxbandits.theory.problem import Problem
 
@@ -93,7 +94,9 @@ def rollout(
     if record:
         check_record(record, recordable(environment, policy, problem))
     with jax.default_matmul_precision("highest"):
-        return play(environment, policy, problem, key, checkpoints, tuple(record))
+        return fusible(
+            lambda: play(environment, policy, problem, key, checkpoints, tuple(record))
+        )()
 
 
 def check_record(names: Sequence[str], known: Collection[str]) -> None:

@@ -34,14 +34,12 @@ gpu_device_info {
 """
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Step:
     """One entry of the list that XLA executes: a kernel, a copy, a loop, a library call..."""
 
     kind: str
     outer: "Step | None"
-    is_test: bool
-    """Whether it is part of the test of the loop that it lies in."""
 
     @property
     def enclosing(self):
@@ -59,7 +57,9 @@ def first_chunk(world, policy, **options):
 
 @functools.cache
 def _sharding():
-    topology = topologies.get_topology_desc("", "cuda", target_config=_DESCRIPTION, topology="1x1x1")
+    topology = topologies.get_topology_desc(
+        "", "cuda", target_config=_DESCRIPTION, topology="1x1x1"
+    )
     return jax.NamedSharding(jax.sharding.Mesh(topology.devices, "card"), jax.P())
 
 
@@ -74,14 +74,9 @@ def compiled(function, arguments, options=None):
         listing = max(Path(folder).glob("*thunk_sequence*.txt")).read_text()  # after its passes
     steps, path = [], []
     for line in listing.splitlines():
-        if line.strip() in ("condition:", "body:"):
-            is_test = line.strip() == "condition:"
-            if not is_test:  # the test's steps may be followed by no deeper ones
-                path = path[: max(n for n, (_, step) in enumerate(path) if step.kind == "While") + 1]
-        elif match := re.match(r"( *)\d+: k(\w+)", line):
+        if match := re.match(r"( *)\d+: k(\w+)", line):
             path = [(depth, step) for depth, step in path if depth < len(match[1])]
-            outer = path[-1][1] if path else None
-            steps.append(Step(match[2], outer, bool(outer) and outer.kind == "While" and is_test))
+            steps.append(Step(match[2], path[-1][1] if path else None))
             path.append((len(match[1]), steps[-1]))
     return text, steps
 
