@@ -18,64 +18,172 @@ if TYPE_CHECKING:
     from jaxbandits.experiments.policy_table import make_policy
     from jaxbandits.experiments.simulate import simulate
     from jaxbandits.live.agent import Agent
+    from jaxbandits.live.constants import make_problem
     from jaxbandits.numerics.choice import choose
-    from jaxbandits.numerics.links import Link
+    from jaxbandits.numerics.links import Exponential, Identity, Link, Logistic
     from jaxbandits.numerics.pytree import static
-    from jaxbandits.policies.base import Info, Policy
+    from jaxbandits.policies.adaptive import AutoWeightUCB
+    from jaxbandits.policies.base import Info, Policy, Resolved
+    from jaxbandits.policies.bob import BOB
+    from jaxbandits.policies.dal import DAL
+    from jaxbandits.policies.learner import Learner
+    from jaxbandits.policies.master import Master
+    from jaxbandits.policies.memories import Discount, Forever, Window
+    from jaxbandits.policies.models import OnePass, QuasiLikelihood, Ridge
+    from jaxbandits.policies.published import (
+        BOBSWUCB,
+        BVDGLMUCB,
+        DALGLMUCB,
+        DALOFUL,
+        DOMDGLB,
+        GLMUCB,
+        OFUL,
+        SCDGLUCB,
+        SCSWGLUCB,
+        SWGLMUCB,
+        SWUCB,
+        BOBGLBWeightUCB,
+        BOBSCBWeightUCB,
+        BOBWeightUCB,
+        DLinTS,
+        DLinUCB,
+        DRandLinUCB,
+        GLBRestartUCB,
+        GLBWeightUCB,
+        LBWeightUCB,
+        LogUCB1,
+        MasterGLMUCB,
+        MasterLogUCB1,
+        MasterOFUL,
+        RestartUCB,
+        SCBPWWeightUCB,
+        SCBRestartUCB,
+        SCBWeightUCB,
+    )
+    from jaxbandits.policies.restart import Restart
+    from jaxbandits.policies.rules import BestInSet, Bonus, Perturbation, Rule
+    from jaxbandits.policies.uniform import Uniform
     from jaxbandits.results.result import Result, Scaling, load
     from jaxbandits.simulation.rollout import Run, rollout, trial_key
+    from jaxbandits.theory import radii, tuning
     from jaxbandits.theory.problem import Problem
 
 __all__ = [
+    "BOB",
+    "BOBSWUCB",
+    "BVDGLMUCB",
+    "DAL",
+    "DALGLMUCB",
+    "DALOFUL",
+    "DOMDGLB",
+    "GLMUCB",
+    "OFUL",
+    "SCDGLUCB",
+    "SCSWGLUCB",
+    "SWGLMUCB",
+    "SWUCB",
     "Agent",
+    "AutoWeightUCB",
+    "BOBGLBWeightUCB",
+    "BOBSCBWeightUCB",
+    "BOBWeightUCB",
+    "BestInSet",
+    "Bonus",
+    "DLinTS",
+    "DLinUCB",
+    "DRandLinUCB",
     "DataWarning",
+    "Discount",
     "Drift",
+    "Exponential",
+    "Forever",
+    "GLBRestartUCB",
+    "GLBWeightUCB",
+    "Identity",
     "Info",
     "InputError",
+    "LBWeightUCB",
+    "Learner",
     "Link",
+    "LogUCB1",
+    "Logistic",
+    "Master",
+    "MasterGLMUCB",
+    "MasterLogUCB1",
+    "MasterOFUL",
     "NumericsWarning",
+    "OnePass",
+    "Perturbation",
     "Policy",
     "Problem",
+    "QuasiLikelihood",
+    "Resolved",
+    "Restart",
+    "RestartUCB",
     "Result",
+    "Ridge",
+    "Rule",
     "Run",
+    "SCBPWWeightUCB",
+    "SCBRestartUCB",
+    "SCBWeightUCB",
     "Scaling",
     "Space",
+    "Uniform",
+    "Window",
     "__version__",
     "check_policy",
     "choose",
     "load",
     "make_environment",
     "make_policy",
+    "make_problem",
+    "radii",
     "regret_bound",
     "rollout",
     "simulate",
     "static",
     "trial_key",
+    "tuning",
 ]
 
 _HOMES = {
     "engine.checks": ("check_policy",),
-    "simulation.rollout": ("Run", "rollout", "trial_key"),
     "engine.survey": ("regret_bound",),
     "environments.drifts": ("Drift", "Space"),
     "experiments.environment_table": ("make_environment",),
     "experiments.policy_table": ("make_policy",),
     "experiments.simulate": ("simulate",),
     "live.agent": ("Agent",),
+    "live.constants": ("make_problem",),
     "numerics.choice": ("choose",),
-    "numerics.links": ("Link",),
+    "numerics.links": ("Exponential", "Identity", "Link", "Logistic"),
     "numerics.pytree": ("static",),
-    "policies.base": ("Info", "Policy"),
+    "policies.adaptive": ("AutoWeightUCB",),
+    "policies.base": ("Info", "Policy", "Resolved"),
+    "policies.bob": ("BOB",),
+    "policies.dal": ("DAL",),
+    "policies.learner": ("Learner",),
+    "policies.master": ("Master",),
+    "policies.memories": ("Discount", "Forever", "Window"),
+    "policies.models": ("OnePass", "QuasiLikelihood", "Ridge"),
+    "policies.restart": ("Restart",),
+    "policies.rules": ("BestInSet", "Bonus", "Perturbation", "Rule"),
+    "policies.uniform": ("Uniform",),
     "results.result": ("Result", "Scaling", "load"),
+    "simulation.rollout": ("Run", "rollout", "trial_key"),
     "theory.problem": ("Problem",),
 }
+"""Where each name is defined, unless that is among the published policies."""
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in ("radii", "tuning"):
+        return importlib.import_module(f"{__name__}.theory.{name}")
+    home = next((home for home, names in _HOMES.items() if name in names), "policies.published")
+    return getattr(importlib.import_module(f"{__name__}.{home}"), name)
 
 
 def __dir__() -> list[str]:

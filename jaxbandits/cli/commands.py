@@ -125,10 +125,11 @@ def run(
     if out is None and not dry_run:
         raise InputError("--out is required: the folder for the results")
     _keep_compilations()
-    experiment = reading.from_file(file, **({} if backend is None else {"backend": backend}))
-    if out is not None:
-        Folder(out).check(experiment.description, replace)
     with ExitStack() as stack:
+        stack.enter_context(reading.importing_beside(file))
+        experiment = reading.from_file(file, **({} if backend is None else {"backend": backend}))
+        if out is not None:
+            Folder(out).check(experiment.description, replace)
         job = Job(experiment, _executor(stack, workers, scheduler), out)
         if dry_run or out is None:
             print(

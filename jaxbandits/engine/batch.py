@@ -97,10 +97,6 @@ class Batch(Generic[T]):
         leaves = [x.astype(dtype, copy=False) if x.dtype == float else x for x in self.leaves]
         return dataclasses.replace(self, leaves=leaves)
 
-    def with_statics_of(self, model: T) -> Self:
-        """These numbers, with the static fields of `model`, such as the lengths of its buffers."""
-        return dataclasses.replace(self, model=model)
-
     def axes_of_outputs(self, program: Program) -> tuple[frozenset[int], ...]:
         """For each leaf of the program's result, the axes along which it may differ."""
         marks = [program.outputs_affected_by([axis in one for one in self.axes]) for axis in AXES]

@@ -1,5 +1,6 @@
 """The checks that every policy must pass, a user's own too."""
 
+import dataclasses
 from typing import Any
 
 import chex
@@ -13,13 +14,16 @@ from jaxbandits.environments.base import Environment
 from jaxbandits.environments.drifts import Rotation
 from jaxbandits.environments.rewards import Bernoulli
 from jaxbandits.environments.synthetic import Synthetic
+from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.pytree import cast
-from jaxbandits.policies.base import Policy
+from jaxbandits.policies.base import Info, Policy
 from jaxbandits.policies.bob import BOB
 from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
+from jaxbandits.policies.spec import keys_of
 from jaxbandits.simulation.rollout import pose, recordable, trial_key
+from jaxbandits.theory.problem import Problem
 
 _ROUNDS, _ARMS = 6, 5
 
@@ -29,6 +33,7 @@ def check_policy(policy: Policy[Any], environment: Environment | None = None) ->
 
     - Its state keeps its structure, shapes and dtypes, in float32 and in float64, alone and under
       each wrapper that accepts it.
+    - What it tells in its `Info` has the right shapes.
     - Its settings can be traced, so that a grid over them is one compilation.
     - A compiled batch of runs gives what plain calls give, one run after another.
     - It plays only arms that are available.
@@ -53,19 +58,29 @@ def _check_shapes(environment: Environment, policy: Policy[Any]) -> None:
             "the policy needs a concrete value where it gets a traced one. Use jnp.where rather "
             "than `if`, and declare a setting that decides a shape with jaxbandits.static()"
         ) from error
+    _check_info(detail, problem)
     wrapped: list[Policy[Any]] = [Restart(policy)]
     wrapped += [Master(policy, first_scale=1)] if "score" in detail else []
     wrapped += [DAL(policy)] if problem.fixed_arms else []
-    wrapped += [BOB(policy)] if {"gamma", "window"} & set(policy.settings()) else []
+    wrapped += [BOB(policy)] if {"gamma", "window"} & set(keys_of(policy)) else []
     for wrapper in wrapped:
         recordable(environment, wrapper, problem)
+
+
+def _check_info(detail: dict[str, Any], problem: Problem) -> None:
+    shapes: dict[str, tuple[int, ...]] = {"estimate": (problem.dim,)}
+    shapes |= dict.fromkeys(("prediction", "bonus"), (problem.arm_count,))
+    for name in ("action", *(field.name for field in dataclasses.fields(Info))):
+        if name in detail:
+            message = f"the {name} that `select` gave has the wrong shape"
+            chex.assert_shape(detail[name], shapes.get(name, ()), custom_message=message)
 
 
 def _check_values(environment: Environment, policy: Policy[Any]) -> None:
     problem, world = pose(environment, trial_key(0, 0), 100), environment.init(trial_key(0, 0), 100)
     rng, count = np.random.default_rng(0), problem.arm_count
     _, rounds = environment.prepare(world, jnp.arange(_ROUNDS))
-    arms = jax.vmap(lambda round_: environment.offer(world, round_)[0])(rounds)
+    arms = jax.vmap(lambda round_: dense(environment.offer(world, round_)[0]))(rounds)
     rewards = rng.integers(0, 2, (2, _ROUNDS)).astype(float)
     masks = rng.permuted(np.tile(np.arange(count) < (count + 1) // 2, (2, _ROUNDS, 1)), axis=-1)
     keys = jax.random.split(trial_key(0, 1), (2, _ROUNDS))
@@ -79,10 +94,20 @@ def _check_values(environment: Environment, policy: Policy[Any]) -> None:
         state = policy.init(problem, inputs[-1][0])
         return jax.lax.scan(lambda *args: step(policy, *args), state, (arms, *inputs))[1]
 
+    chex.clear_trace_counter()  # it counts by the function's code, so it knows earlier checks
+    play = jax.jit(chex.assert_max_traces(jax.vmap(scanned), n=1))
     pair = jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), policy)
-    batched = jax.jit(jax.vmap(scanned))(pair, masks, rewards, keys)
-    allowed = np.take_along_axis(masks, np.asarray(batched[0])[..., None], axis=-1)
-    assert allowed.all(), "the policy played an arm that was not available"
+    batched = play(pair, masks, rewards, keys)
+    try:
+        remade = dataclasses.replace(policy)  # as each point of a sweep is
+        play(jax.tree.map(lambda *leaves: jnp.stack(leaves), remade, remade), masks, rewards, keys)
+    except AssertionError as error:
+        raise AssertionError(
+            "an equal policy was traced again, so each point of a sweep would compile anew. A "
+            "static field must compare equal, which a function made in __post_init__ does not"
+        ) from error
+    if not np.take_along_axis(masks, np.asarray(batched[0])[..., None], axis=-1).all():
+        raise AssertionError("the policy played an arm that was not available")
 
     for run in range(2):
         state = policy.init(problem, keys[run, 0])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from jaxbandits.engine import backends, fingerprint
 from jaxbandits.engine.backends import Route
-from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, Shape, structure
+from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, Shape
 from jaxbandits.engine.program import Program
 from jaxbandits.engine.survey import Facts, Survey, problems_of
 from jaxbandits.environments.base import Environment
@@ -31,14 +31,18 @@ class Recipe:
 
     survey: Survey
     program: Program
-    sized: Policy[Any]
-    """One of the policies, with the buffers that `program` was traced for."""
     horizon: int
     seed: int
     dtype: str
     checkpoints: int
     record: tuple[str, ...]
     product: str = dataclasses.field(default_factory=fingerprint.product)
+
+    @property
+    def history(self) -> int:
+        """The rounds that the program's policies have room to store."""
+        rounds: int = self.program.inputs[2].history
+        return rounds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,34 +94,24 @@ def prepare(chunk: Chunk, monitor: Monitor | None = None) -> tuple[Facts, Progra
     recipe, environments, policies = chunk.recipe, chunk.environments, chunk.policies
     trials = recipe.seed, chunk.trials
     surveyed = chunk.facts or recipe.survey(environments, policies, *trials, monitor)
-    facts = surveyed.tree
-    sized = with_buffers(recipe.sized, facts)
-    batch = arguments(
-        environments, policies.with_statics_of(sized), surveyed, *trials, recipe.dtype
-    )
-    if structure(sized) == structure(recipe.sized):
-        return facts, recipe.program, batch
+    problems = problems_of(surveyed, recipe.history)
+    batch = arguments(environments, policies, problems, *trials, recipe.dtype)
+    if problems.model.history == recipe.history:
+        return surveyed.tree, recipe.program, batch
     # A trial's random path needs longer buffers than the first trial's did.
-    return facts, trace(batch, recipe.dtype, recipe.checkpoints, recipe.record), batch
+    return surveyed.tree, trace(batch, recipe.dtype, recipe.checkpoints, recipe.record), batch
 
 
 def arguments(
     environments: Batch[Environment],
     policies: Batch[Policy[Any]],
-    facts: Batch[Facts],
+    problems: Batch[Problem],
     seed: int,
     trials: range,
     dtype: str,
 ) -> Batch[Any]:
     """The arguments of the program that `trace` makes."""
-    numbers = Batch.of_trials(seed, trials)
-    return Batch.join(environments, policies, problems_of(facts), numbers).cast(dtype)
-
-
-def with_buffers(policy: Policy[Any], facts: Facts) -> Policy[Any]:
-    """The policy with buffers that suffice for all the runs of a survey."""
-    spans = [float(span.max()) for span in facts.buffer_spans]
-    return policy.with_buffers(facts.problem, facts.problem.horizon, spans)
+    return Batch.join(environments, policies, problems, Batch.of_trials(seed, trials)).cast(dtype)
 
 
 def trace(batch: Batch[Any], dtype: str, checkpoints: int, record: tuple[str, ...]) -> Program:

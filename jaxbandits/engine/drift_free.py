@@ -3,12 +3,13 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.engine.program import Program
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.pytree import cast
-from jaxbandits.policies.base import Policy
+from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.theory.problem import Problem
 
 _UNKNOWN = {"path_length": "the path length P_T", "changes": "the number of changes Γ_T"}
@@ -35,4 +36,4 @@ def check_needs_no_path(policy: Policy[Any], problem: Problem) -> None:
 
 
 def _derived(policy: Policy[Any], problem: Problem) -> dict[str, jax.Array]:
-    return policy.derived(problem)
+    return {key: jnp.asarray(one) for key, one in resolve(policy, problem).settings.items()}

@@ -15,7 +15,7 @@ from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, structure
 from jaxbandits.engine.experiment import Entry, Experiment
 from jaxbandits.engine.precision import needs_float64
 from jaxbandits.engine.program import Program
-from jaxbandits.engine.survey import Facts, Survey
+from jaxbandits.engine.survey import Facts, Survey, problems_of
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
 from jaxbandits.results.dataset import Field
@@ -84,12 +84,12 @@ def _grids_of(
         for dtype, rows, columns in _rectangles(dtypes):
             own = worlds.take(ENVIRONMENT, rows), policies.take(SETTING, columns)
             facts = surveyed.take(ENVIRONMENT, rows).take(SETTING, columns)
-            sized = chunk.with_buffers(entry.variants[alike[0]].policy, facts.tree)
-            played = own[0], own[1].with_statics_of(sized)
-            batch = chunk.arguments(*played, facts, experiment.seed, range(1), dtype)
+            batch = chunk.arguments(
+                *own, problems_of(facts, None), experiment.seed, range(1), dtype
+            )
             options = dtype, experiment.checkpoints, experiment.record
             program = chunk.trace(batch, *options)
-            recipe = chunk.Recipe(survey, program, sized, horizon, experiment.seed, *options)
+            recipe = chunk.Recipe(survey, program, horizon, experiment.seed, *options)
             numbers = configs[rows][:, np.take(alike, columns)]
             yield Grid(entry.label, recipe, *own, facts, numbers, *_fields(recipe))
 

@@ -18,8 +18,9 @@ MAX_BONUS = 100
 def needs_float64(facts: Facts) -> NDArray[np.bool_]:
     """Decide for each run that the facts broadcast over."""
     ratios = [facts.memory / MAX_MEMORY, facts.reach / MAX_REACH]
-    if "ridge" in facts.settings:
-        condition = facts.memory * facts.problem.arm_norm**2 / facts.settings["ridge"]
+    if facts.least_ridge is not None:
+        with np.errstate(divide="ignore", over="ignore"):
+            condition = facts.memory * facts.problem.arm_norm**2 / facts.least_ridge
         ratios += [condition / MAX_CONDITION, _bonus_over_prediction(facts) / MAX_BONUS]
     beyond: NDArray[np.bool_] = np.fmax.reduce(np.broadcast_arrays(*ratios)) > 1 + 1e-6
     return beyond
@@ -31,7 +32,7 @@ def _bonus_over_prediction(facts: Facts) -> NDArray[np.float64]:
     The bonus is then about β/√λ for an arm of length 1. The estimate is about b/λ, where b sums the
     signal and the noise of the remembered rounds. A curved link's penalty is λc, for a slope of k.
     """
-    problem, settings = facts.problem, facts.settings
+    problem, settings = facts.problem, {"ridge": facts.least_ridge} | facts.settings
     radius = settings.get("assumed_radius", problem.radius)
     noise = settings.get("assumed_noise", problem.noise)
     bonus = settings.get("exploration", 1) * (radius + 4 * noise / np.sqrt(settings["ridge"]))

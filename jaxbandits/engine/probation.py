@@ -23,7 +23,7 @@ from jaxbandits.environments.synthetic import Synthetic
 from jaxbandits.kernel.nvptx import Card
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.pytree import cast
-from jaxbandits.policies.generalized import GLBWeightUCB
+from jaxbandits.policies.published import GLBWeightUCB
 from jaxbandits.simulation.rollout import play, pose, trial_key
 
 LEAST_AGREEMENT = 0.8
@@ -83,7 +83,7 @@ def _remembered_fault(file: Path, device: Any) -> str | None:
 
 def _fault(device: Any) -> str | None:
     """The runs fill more than one block and end within a warp, and take more than one launch."""
-    settings = Batch.stack(list(np.geomspace(0.1, 1e-3, 37)), SETTING)
+    settings = Batch.stack(list(1 - np.geomspace(0.1, 1e-3, 37)), SETTING)
     batch = Batch.join(settings, Batch.of_trials(0, range(5))).cast("float32")
     program = Program.of(_regret, batch.first, x64=False)
     try:
@@ -98,9 +98,9 @@ def _fault(device: Any) -> str | None:
     return None if share >= LEAST_AGREEMENT else f"only {share:.0%} of its runs agree with XLA's"
 
 
-def _regret(forgetting: jax.Array, trial: tuple[jax.Array, jax.Array]) -> jax.Array:
+def _regret(gamma: jax.Array, trial: tuple[jax.Array, jax.Array]) -> jax.Array:
     environment = Synthetic(reward=Bernoulli(), arms=Cube(count=10), drift=Rotation())
-    environment, policy = cast((environment, GLBWeightUCB(forgetting=forgetting)), np.float32)
+    environment, policy = cast((environment, GLBWeightUCB(gamma=gamma)), np.float32)
     key = trial_key(*trial)
     return play(environment, policy, pose(environment, key, 200), key, 200, record=()).regret
 

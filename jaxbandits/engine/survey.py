@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.engine import backends, on_kernel
@@ -19,8 +20,9 @@ from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.links import Identity
-from jaxbandits.policies.base import Policy
-from jaxbandits.simulation.rollout import HORIZON, pose, trial_key
+from jaxbandits.policies.base import Policy, resolve
+from jaxbandits.results.dataset import column_of
+from jaxbandits.simulation.rollout import HORIZON, pose, trial_key, with_history
 from jaxbandits.theory import bounds, rates
 from jaxbandits.theory.problem import Problem
 
@@ -36,8 +38,10 @@ class Facts(NamedTuple):
     settings: dict[str, Any]
     """The constants, settings and guarantees in force, by column of the results."""
     memory: Any
+    history: Any
     reach: Any
-    buffer_spans: list[Any]
+    least_ridge: Any
+    """These four are those of the policy's `Resolved`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,9 +92,11 @@ class Survey:
         return Batch(narrowed, self.program.outputs, axes, batch.shape)
 
 
-def problems_of(facts: Batch[Facts]) -> Batch[Problem]:
-    count = len(jax.tree.leaves(facts.model.problem))
-    return Batch(facts.leaves[:count], facts.model.problem, facts.axes[:count], facts.shape)
+def problems_of(facts: Batch[Facts], history: int | None) -> Batch[Problem]:
+    """Each run's problem, with a history for all of them. A given one is kept if it suffices."""
+    model = with_history(facts.model.problem.replace(history=history), facts.tree.history.max())
+    count = len(jax.tree.leaves(model))
+    return Batch(facts.leaves[:count], model, facts.axes[:count], facts.shape)
 
 
 @functools.cache
@@ -106,18 +112,21 @@ def _arguments(
 
 def _facts(environment: Environment, policy: Policy[Any], trial: Any, *, horizon: int) -> Facts:
     problem = pose(environment, trial_key(*trial), horizon)
-    settings = {name: getattr(problem, name) for name in _CONSTANTS} | policy.derived(problem)
+    found = resolve(policy, problem)
+    settings: dict[str, Any] = {name: getattr(problem, name) for name in _CONSTANTS}
+    settings |= {column_of(key): jnp.asarray(value) for key, value in found.settings.items()}
     if environment.is_simulated:
         settings |= {"path_length": problem.path_length, "changes": problem.changes}
         settings["trivial_bound"] = bounds.trivial(problem)
         if isinstance(problem.link, Identity):
             settings["minimax_rate"] = rates.MINIMAX.at(problem)
-        settings |= policy.guarantees(problem, problem)
+        settings |= found.theory(problem)
     else:
         settings |= {} if problem.ridge is None else {"data_ridge": problem.ridge}
         settings.pop("theorem_gamma", None)
-    hooks = policy.memory(problem), policy.reach(problem), policy.buffer_spans(problem)
-    return Facts(problem, settings, *hooks)
+    memory = jnp.minimum(jnp.asarray(found.memory, float), horizon)
+    history = jnp.asarray(found.history, float)
+    return Facts(problem, settings, memory, history, found.reach, found.least_ridge)
 
 
 def regret_bound(

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic
 from jax import Array
 from typing_extensions import TypeVar
 
+from jaxbandits.numerics.gram import Arms
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import Configurable
 from jaxbandits.theory.problem import Problem
@@ -43,15 +44,15 @@ class Environment(Configurable, Generic[World, Round]):
         """Some consecutive rounds, stacked, and the world after them."""
 
     @abc.abstractmethod
-    def offer(self, world: World, round_: Round) -> tuple[Array, Array | None]:
+    def offer(self, world: World, round_: Round) -> tuple[Arms, Array | None]:
         """The round's arms (count, d), and the mask of those available, or None if all are."""
 
     @abc.abstractmethod
-    def pay(self, round_: Round, arms: Array, index: Array) -> Payout:
+    def pay(self, round_: Round, arms: Any, index: Array) -> Payout:
         """What playing `index` brings."""
 
     @abc.abstractmethod
-    def detail(self, round_: Round, arms: Array) -> dict[str, Array]:
+    def detail(self, round_: Round, arms: Any) -> dict[str, Array]:
         """What else can be recorded of the round."""
 
     @abc.abstractmethod

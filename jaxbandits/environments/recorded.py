@@ -10,6 +10,7 @@ from jax import Array
 from jaxbandits.environments import sampling
 from jaxbandits.environments.base import Environment, Payout
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.gram import Arms, DisjointArms
 from jaxbandits.numerics.links import LINKS, Exponential, Identity, Link, Logistic
 from jaxbandits.numerics.pytree import Bulk, Pytree, Scalar, take
 from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, internal, setting
@@ -61,6 +62,7 @@ class Recorded(Environment[Array, Row]):
             c_mu=c_mu,
             k_mu=k_mu,
             ridge=jnp.asarray(self.ridge),
+            blocks=count,
         )
 
     def init(self, key: Array, horizon: int) -> Array:
@@ -70,16 +72,16 @@ class Recorded(Environment[Array, Row]):
         dtype = jnp.result_type(self.radius)
         return world, Row(self.contexts.at(numbers, dtype), self.rewards.at(numbers, dtype))
 
-    def offer(self, world: Array, round_: Row) -> tuple[Array, Array | None]:
-        blocks = jnp.eye(len(round_.rewards), dtype=round_.context.dtype)
+    def offer(self, world: Array, round_: Row) -> tuple[Arms, Array | None]:
+        shape = len(round_.rewards), len(round_.context)
         available = ~jnp.isnan(round_.rewards) if self.has_gaps else None
-        return jnp.kron(blocks, round_.context[None]), available
+        return DisjointArms(jnp.broadcast_to(round_.context, shape)), available
 
-    def pay(self, round_: Row, arms: Array, index: Array) -> Payout:
+    def pay(self, round_: Row, arms: Arms, index: Array) -> Payout:
         reward = take(round_.rewards, index)
         return Payout(reward, jnp.nanmax(round_.rewards) - reward)
 
-    def detail(self, round_: Row, arms: Array) -> dict[str, Array]:
+    def detail(self, round_: Row, arms: Arms) -> dict[str, Array]:
         return {"available": ~jnp.isnan(round_.rewards)}
 
     def check(self, horizon: int) -> None:
@@ -106,11 +108,11 @@ class Replayed(Recorded):
         _, rows = super().prepare(world, numbers)
         return world, rows.replace(kept=coins < self.chances.at(numbers, jnp.float32))
 
-    def pay(self, round_: Row, arms: Array, index: Array) -> Payout:
+    def pay(self, round_: Row, arms: Arms, index: Array) -> Payout:
         assert round_.kept is not None
         reward = take(round_.rewards, index)
         accepted = round_.kept & ~jnp.isnan(reward)
         return Payout(jnp.where(accepted, reward, 0), jnp.full_like(reward, jnp.nan), accepted)
 
-    def detail(self, round_: Row, arms: Array) -> dict[str, Array]:
+    def detail(self, round_: Row, arms: Arms) -> dict[str, Array]:
         return {}

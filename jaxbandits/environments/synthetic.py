@@ -10,7 +10,7 @@ from jaxbandits.environments import sampling
 from jaxbandits.environments.arms import Arms
 from jaxbandits.environments.base import Environment, Payout
 from jaxbandits.environments.drifts import Drift, Space
-from jaxbandits.environments.rewards import Reward
+from jaxbandits.environments.rewards import Bernoulli, Reward
 from jaxbandits.errors import Mistakes
 from jaxbandits.limits import MAX_DIM
 from jaxbandits.numerics.pytree import Pytree, Scalar, take
@@ -67,6 +67,7 @@ class Synthetic(Environment[World, Round]):
             reward_bound=reward_bound,
             c_mu=c_mu,
             k_mu=k_mu,
+            is_bernoulli=isinstance(self.reward, Bernoulli),
         )
 
     def init(self, key: Array, horizon: int) -> World:

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandits.estimators.likelihood import Likelihood
-from jaxbandits.numerics.linalg import into_ball, norm, solve, unit, whitener
+from jaxbandits.numerics.gram import Gram
+from jaxbandits.numerics.linalg import into_ball, norm, unit
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
 
@@ -45,10 +46,10 @@ class ConfidenceSet(Pytree):
             improves = (2 * half_square <= self.rho**2) & (x @ (now.point - now.best) > 0)
             best = jnp.where(improves, now.point, now.best)
 
-            curvature = self.likelihood.curvature(now.point)
-            shift = solve(whitener(curvature, self.likelihood.penalty), gradient)
+            _, curvature = self.likelihood.excess_and_curvature(now.point)
+            shift = curvature.factor(self.likelihood.penalty).solve(gradient)
             size = jnp.maximum(aim**2 - 2 * half_square + gradient @ shift, 1e-6 * aim**2)
-            shape = self.likelihood.hessian(now.point) / size
+            shape = curvature.shifted(self.likelihood.penalty).scaled(1 / size)
             move = _best_in_both(x, now.point - shift, shape, problem.radius) - now.point
 
             overshot = move @ now.last_move < 0
@@ -66,7 +67,7 @@ class ConfidenceSet(Pytree):
         return Solution(jnp.where(reaches_edge, farthest, found.value.best), found.residual)
 
 
-def _best_in_both(x: Array, centre: Array, shape: Array, radius: Array) -> Array:
+def _best_in_both(x: Array, centre: Array, shape: Gram, radius: Array) -> Array:
     """Maximise x'θ over |θ - centre|_shape ≤ 1 and |θ| ≤ radius.
 
     A blend of the two constraints is one ellipsoid, whose best point has a closed form. The answer
@@ -75,11 +76,12 @@ def _best_in_both(x: Array, centre: Array, shape: Array, radius: Array) -> Array
     pull = shape @ centre
 
     def best(share: Array) -> Array:
-        whiten = whitener((1 - share) * shape, share / radius**2)
-        middle = solve(whiten, (1 - share) * pull)
+        factor = shape.scaled(1 - share).factor(share / radius**2)
+        middle, direction = factor.solve((1 - share) * pull), factor.solve(x)
         offset = middle - centre
         used = (1 - share) * ((shape @ offset) @ offset) + share * (middle @ middle) / radius**2
-        return middle + jnp.sqrt(jnp.maximum(1 - used, 0)) * (whiten.T @ unit(whiten @ x))
+        square = jnp.maximum(x @ direction, jnp.finfo(x.dtype).tiny)
+        return middle + jnp.sqrt(jnp.maximum(1 - used, 0) / square) * direction
 
     def halve(_: Array, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
         high, width = bracket[0], bracket[1] / 2

@@ -1,88 +1,128 @@
-"""The discounted past that a generalized linear likelihood sums over: by arm, or by round."""
+"""The weighted past that a generalized linear likelihood sums over: by arm, or by round."""
 
 import abc
-from typing import Self
+import math
+from collections.abc import Callable
+from typing import Self, TypeVar
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from jaxbandits.estimators.moments import fade
-from jaxbandits.numerics.pytree import Pytree, put
+from jaxbandits.numerics.gram import Arms, fade
+from jaxbandits.numerics.pytree import Pytree, put, take
 from jaxbandits.theory.problem import Problem
 
+T = TypeVar("T")
+
 DROPPED_WEIGHT = 1e-6
-"""The most that all the rounds that a ring has dropped may weigh together. A new round weighs 1."""
+"""The most that all the rounds that are dropped may weigh together. A new round weighs 1."""
+
+_FEWEST_ROWS, _MOST_PAGES = 128, 64
+"""A ring is read in pages, so that those without any weight can be skipped."""
 
 
 class History(Pytree):
     """Rows of features, each with a total weight and a weighted total reward."""
 
+    @abc.abstractmethod
+    def total(self, term: Callable[["Rows"], T]) -> T:
+        """Add up a pytree of sums over some `Rows`, until all the rows are covered."""
+
+
+class Rows(History):
+    features: Arms
+    """(rows, d)."""
     weights: Array
-    """(rows,): Σ γ^age."""
+    """(rows,): Σ w."""
     rewards: Array
-    """(rows,): Σ γ^age r."""
+    """(rows,): Σ w r."""
 
-    @abc.abstractmethod
-    def features(self, arms: Array) -> Array:
-        """(rows, d), given this round's arms."""
-
-    @abc.abstractmethod
-    def add(self, index: Array, x: Array, reward: Array, forgetting: Array) -> Self:
-        """Age the past by a round, and add this one."""
+    def total(self, term: Callable[["Rows"], T]) -> T:
+        return term(self)
 
 
-class ByArm(History):
+class ByArm(Pytree):
     """A row for each of a fixed set of arms. It is exact, and it does not grow with time."""
+
+    weights: Array
+    rewards: Array
 
     @classmethod
     def empty(cls, problem: Problem) -> Self:
         return cls(problem.zeros(problem.arm_count), problem.zeros(problem.arm_count))
 
-    def features(self, arms: Array) -> Array:
-        return arms
+    def faded(self, forgetting: Array) -> Self:
+        return type(self)(fade(self.weights, forgetting), fade(self.rewards, forgetting))
 
-    def add(self, index: Array, x: Array, reward: Array, forgetting: Array) -> Self:
-        played = jnp.arange(len(self.weights), dtype=index.dtype) == index
-        weights, rewards = fade(self.weights, forgetting), fade(self.rewards, forgetting)
-        return self.replace(
-            weights=jnp.where(played, weights + 1, weights),
-            rewards=jnp.where(played, rewards + reward, rewards),
+    def plus(self, index: Array, reward: Array) -> Self:
+        played = jnp.arange(len(self.weights), dtype=jnp.int32) == index
+        return type(self)(
+            jnp.where(played, self.weights + 1, self.weights),
+            jnp.where(played, self.rewards + reward, self.rewards),
         )
 
 
-class ByRound(History):
-    """A ring with a row for each recent round, for arms that change."""
+class Ring(Pytree):
+    """The latest rounds."""
 
-    past_arms: Array
-    """(rows, d)."""
+    rows: Array
+    """(capacity, d + 1): round t is the row (x, r) at t mod capacity."""
     rounds: Array
 
     @classmethod
     def empty(cls, problem: Problem, capacity: int) -> Self:
-        zeros = problem.zeros(capacity)
-        return cls(zeros, zeros, problem.zeros(capacity, problem.dim), jnp.int32(0))
+        return cls(problem.zeros(capacity, problem.dim + 1), jnp.int32(0))
 
-    def features(self, arms: Array) -> Array:
-        return self.past_arms
+    def plus(self, x: Array, reward: Array) -> Self:
+        rows = put(self.rows, self.rounds % len(self.rows), jnp.append(x, reward))
+        return type(self)(rows, self.rounds + 1)
 
-    def add(self, index: Array, x: Array, reward: Array, forgetting: Array) -> Self:
-        row = self.rounds % len(self.weights)
-        return self.replace(
-            weights=put(fade(self.weights, forgetting), row, jnp.ones_like(reward)),
-            rewards=put(fade(self.rewards, forgetting), row, reward),
-            past_arms=put(self.past_arms, row, x),
-            rounds=self.rounds + 1,
-        )
+    def at_age(self, age: Array) -> Array:
+        """That round's row. It is zero before the first round, and NaN once it is overwritten."""
+        row = take(self.rows, (self.rounds - 1 - age) % len(self.rows))
+        return jnp.where(age < self.rounds, jnp.where(age < len(self.rows), row, jnp.nan), 0)
 
-    def last(self, count: Array) -> Self:
-        """Only the `count` latest rounds."""
-        rows = len(self.weights)
-        kept = (self.rounds - 1 - jnp.arange(rows, dtype=jnp.int32)) % rows < count
-        return self.replace(
-            weights=jnp.where(kept, self.weights, 0), rewards=jnp.where(kept, self.rewards, 0)
-        )
+
+class ByRound(History):
+    """The rounds of a ring that are younger than `kept`, with the weights γ^age."""
+
+    ring: Ring
+    kept: Array | None = None
+    log_gamma: Array | None = None
+
+    def total(self, term: Callable[[Rows], T]) -> T:
+        capacity = len(self.ring.rows)
+        pages = min(max(capacity // _FEWEST_ROWS, 1), _MOST_PAGES)
+        size, newest = math.ceil(capacity / pages), (self.ring.rounds - 1) % capacity
+        kept = self.ring.rounds if self.kept is None else jnp.minimum(self.kept, self.ring.rounds)
+
+        def age(place: Array) -> Array:
+            return newest - place + jnp.where(place > newest, capacity, 0)
+
+        def of_page(first: Array) -> T:
+            start = jnp.minimum(first, capacity - size)  # the last page overlaps the one before
+            rows = lax.dynamic_slice_in_dim(self.ring.rows, start, size)
+            places = start + jnp.arange(size, dtype=jnp.int32)
+            weights = ((age(places) < kept) & (places >= first)).astype(rows.dtype)
+            if self.log_gamma is not None:
+                weights *= jnp.exp(age(places).astype(rows.dtype) * self.log_gamma)
+            return term(Rows(rows[:, :-1], weights, weights * rows[:, -1]))
+
+        def add_page(total: T, first: Array) -> tuple[T, None]:
+            last = jnp.minimum(first + size, capacity) - 1
+            youngest = jnp.where((first <= newest) & (newest <= last), 0, age(last))
+            more = lambda: jax.tree.map(jnp.add, total, of_page(first))  # noqa: E731
+            return lax.cond(youngest < kept, more, lambda: total), None
+
+        if pages == 1:
+            return of_page(jnp.int32(0))
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_page, jnp.int32(0)))
+        total: T = lax.scan(add_page, zeros, jnp.arange(0, capacity, size, dtype=jnp.int32))[0]
+        return total
 
 
 def rounds_to_keep(forgetting: Array) -> Array:
-    """The n with γ^n/(1 - γ) = `DROPPED_WEIGHT`. It is infinite at γ = 1."""
-    return jnp.ceil(jnp.log(DROPPED_WEIGHT * forgetting) / -jnp.abs(jnp.log1p(-forgetting)))
+    """The n with γ^n/(1 - γ) = `DROPPED_WEIGHT`. At γ = 1 it is the largest whole number."""
+    rounds = jnp.log(DROPPED_WEIGHT * forgetting) / -jnp.abs(jnp.log1p(-forgetting))
+    return jnp.clip(jnp.ceil(lax.stop_gradient(rounds)), 1, 2.0**31).astype(jnp.int32)

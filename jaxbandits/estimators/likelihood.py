@@ -5,8 +5,10 @@ from typing import Self
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.estimators.moments import fade
-from jaxbandits.numerics.linalg import norm, solve, weighted_gram, whitener
+from jaxbandits.estimators.history import History, Rows
+from jaxbandits.estimators.moments import empty_gram
+from jaxbandits.numerics.gram import Gram
+from jaxbandits.numerics.linalg import norm
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
 from jaxbandits.theory.problem import Problem
@@ -17,12 +19,12 @@ class Fit(Pytree):
 
     theta: Array
     """(d,)."""
-    curvature: Array
-    """(d, d): H - λcI, at or near `theta`."""
+    curvature: Gram
+    """H - λcI, at or near `theta`."""
 
     @classmethod
     def empty(cls, problem: Problem) -> Self:
-        return cls(problem.zeros(problem.dim), problem.zeros(problem.dim, problem.dim))
+        return cls(problem.zeros(problem.dim), empty_gram(problem))
 
     def anticipate(
         self, problem: Problem, penalty: Array, x: Array, reward: Array, forgetting: Array
@@ -31,7 +33,7 @@ class Fit(Pytree):
         equation (8) cancel, so this step needs no pass over the history."""
         z = x @ self.theta
         excess = (problem.link.mean(z) - reward) * x + forgetting * penalty * self.theta
-        curvature = fade(self.curvature, forgetting) + problem.link.slope(z) * jnp.outer(x, x)
+        curvature = self.curvature.faded(forgetting).plus(x, problem.link.slope(z))
         return _newton_step(problem, penalty, self.theta, excess, curvature).value
 
 
@@ -41,50 +43,56 @@ class Likelihood(Pytree):
     problem: Problem
     penalty: Array
     """λc."""
-    features: Array
-    """(rows, d)."""
-    weights: Array
-    """(rows,)."""
-    rewards: Array
-    """(rows,)."""
+    history: History
 
     def excess(self, theta: Array) -> Array:
         """g(θ) - b, the left side of equation (8). It equals g(θ) - g(θ̂)."""
-        # Subtracted row by row: g and b grow with the memory, and would cancel each other's digits.
-        by_row = self.problem.link.excess(self.features @ theta, self.weights, self.rewards)
-        return self.penalty * theta + by_row @ self.features
+        return self.penalty * theta + self.history.total(lambda rows: self._excess(rows, theta))
 
-    def curvature(self, theta: Array) -> Array:
-        """H(θ) - λcI, equation (15). H is also the Jacobian of g."""
-        slopes = self.problem.link.slope(self.features @ theta)
-        return weighted_gram(self.features, self.weights * slopes)
+    def excess_and_curvature(self, theta: Array) -> tuple[Array, Gram]:
+        """That, and H(θ) - λcI of equation (15), in one pass. H is also the Jacobian of g."""
 
-    def hessian(self, theta: Array) -> Array:
-        """H(θ)."""
-        return self.curvature(theta) + self.penalty * jnp.eye(len(theta), dtype=theta.dtype)
+        def both(rows: Rows) -> tuple[Array, Gram]:
+            weights = rows.weights * self.problem.link.slope(rows.features @ theta)
+            return self._excess(rows, theta), Gram.of(rows.features, weights, self.problem.blocks)
+
+        excess, curvature = self.history.total(both)
+        return self.penalty * theta + excess, curvature
+
+    def excess_and_hessian(self, theta: Array) -> tuple[Array, Gram]:
+        excess, curvature = self.excess_and_curvature(theta)
+        return excess, curvature.shifted(self.penalty)
 
     def local_distance(self, theta: Array) -> tuple[Array, Array]:
         """Half of |g(θ) - b|² in the norm of H(θ)⁻¹, and its gradient."""
-        excess = self.excess(theta)
-        step = solve(whitener(self.curvature(theta), self.penalty), excess)
-        bends = self.weights * self.problem.link.bend(self.features @ theta)
-        change_of_norm = (bends * (self.features @ step) ** 2) @ self.features
-        return (excess @ step) / 2, excess - change_of_norm / 2
+        excess, curvature = self.excess_and_curvature(theta)
+        step = curvature.factor(self.penalty).solve(excess)
+
+        def change_of_norm(rows: Rows) -> Array:
+            bends = rows.weights * self.problem.link.bend(rows.features @ theta)
+            return (bends * (rows.features @ step) ** 2) @ rows.features
+
+        return (excess @ step) / 2, excess - self.history.total(change_of_norm) / 2
 
     def maximise(self, start: Fit, budget: Budget) -> Solution[Fit]:
         """θ̂ of equation (8), by damped Newton steps."""
 
         def step(fit: Fit) -> Solution[Fit]:
-            excess, curvature = self.excess(fit.theta), self.curvature(fit.theta)
-            return _newton_step(self.problem, self.penalty, fit.theta, excess, curvature)
+            derivatives = self.excess_and_curvature(fit.theta)
+            return _newton_step(self.problem, self.penalty, fit.theta, *derivatives)
 
         return iterate(step, start, budget)
 
+    def _excess(self, rows: Rows, theta: Array) -> Array:
+        # Subtracted row by row: g and b grow with the memory, and would cancel each other's digits.
+        by_row = self.problem.link.excess(rows.features @ theta, rows.weights, rows.rewards)
+        return by_row @ rows.features
+
 
 def _newton_step(
-    problem: Problem, penalty: Array, theta: Array, excess: Array, curvature: Array
+    problem: Problem, penalty: Array, theta: Array, excess: Array, curvature: Gram
 ) -> Solution[Fit]:
-    step = solve(whitener(curvature, penalty), excess)
+    step = curvature.factor(penalty).solve(excess)
     if problem.link.concordance == 0:  # the likelihood is quadratic, and the step is exact
         return Solution(Fit(theta - step, curvature), jnp.zeros_like(penalty))
     reach = problem.link.concordance * problem.arm_norm * norm(step)

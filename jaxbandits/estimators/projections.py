@@ -1,14 +1,23 @@
 """θ̃: the ways to bring an estimate θ̂ that has left the ball |θ| ≤ S back into it."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandits.estimators.likelihood import Likelihood
-from jaxbandits.numerics.linalg import into_ball, norm, solve
+from jaxbandits.numerics.gram import Factor, product
+from jaxbandits.numerics.linalg import into_ball, norm
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Objective, Solution, projected_gradient
+
+
+def gram_distance(likelihood: Likelihood, factor: Factor, theta: Array) -> tuple[Array, Array]:
+    """Half of |g(θ) - b|² in the norm of V⁻¹, and its gradient."""
+    excess, hessian = likelihood.excess_and_hessian(theta)
+    scaled = factor.solve(excess)
+    return (excess @ scaled) / 2, hessian @ scaled
 
 
 class Projection(Pytree):
@@ -21,47 +30,41 @@ class Projection(Pytree):
     """(d,): the last round's θ̃."""
     budget: Budget
 
-    def in_gram_norm(self, whiten: Array) -> Solution[Array]:
-        """Equation (9): minimise |g(θ) - b|_{V⁻¹}, given the whitener of V."""
-
-        def objective(theta: Array) -> tuple[Array, Array]:
-            excess = self.likelihood.excess(theta)
-            scaled = solve(whiten, excess)
-            return (excess @ scaled) / 2, self.likelihood.hessian(theta) @ scaled
+    def in_gram_norm(self, factor: Factor) -> Solution[Array]:
+        """Equation (9): minimise |g(θ) - b|_{V⁻¹}, given V."""
 
         def gauss_newton(theta: Array) -> Array:
-            jacobian = whiten @ self.likelihood.hessian(theta)
-            return jacobian.T @ jacobian
+            jacobian = factor.whiten(self._hessian(theta))
+            return jacobian @ jacobian.mT
 
+        objective = functools.partial(gram_distance, self.likelihood, factor)
         return self._minimise(objective, gauss_newton)
 
     def in_local_norm(self) -> Solution[Array]:
         """Equation (14): minimise |g(θ) - b|_{H(θ)⁻¹}."""
-        objective, gauss_newton = self.likelihood.local_distance, self.likelihood.hessian
-        return self._minimise(objective, gauss_newton)
+        return self._minimise(self.likelihood.local_distance, self._hessian)
 
-    def with_slack(self, whiten: Array, slack: Array) -> Solution[Array]:
+    def with_slack(self, factor: Factor, slack: Array) -> Solution[Array]:
         """Lines 3 and 4 of Algorithm 3 as one problem: minimise |g(θ) + Au - b|_{V⁻²} over
         |θ| ≤ S and |u| ≤ 1, where `slack` is A = β̄ Ṽ^(1/2). The minimiser is often not unique;
         the descent starts from u = 0 and the point of the ball nearest to θ̂."""
-        inverse = whiten.T @ whiten
-
-        def jacobian(theta: Array) -> Array:
-            return inverse @ jnp.hstack([self.likelihood.hessian(theta), slack])
 
         def objective(point: Array) -> tuple[Array, Array]:
             theta, u = jnp.split(point, 2)
-            miss = inverse @ (self.likelihood.excess(theta) + slack @ u)
-            return (miss @ miss) / 2, jacobian(theta).T @ miss
+            excess, hessian = self.likelihood.excess_and_hessian(theta)
+            miss = factor.solve(excess + product(slack, u))
+            pull = factor.solve(miss)
+            return (miss @ miss) / 2, jnp.concatenate([hessian @ pull, product(slack.mT, pull)])
 
         def project(point: Array) -> Array:
             theta, u = jnp.split(point, 2)
             return jnp.concatenate([self._into_ball(theta), into_ball(u, 1.0)])
 
         def minimise(nearest: Array, _: Array) -> Solution[Array]:
-            start, slopes = jnp.concatenate([nearest, jnp.zeros_like(nearest)]), jacobian(nearest)
+            start = jnp.concatenate([nearest, jnp.zeros_like(nearest)])
+            slopes = factor.solve_rows(jnp.concatenate([self._hessian(nearest), slack.mT], axis=-2))
             found = projected_gradient(
-                objective, project, start, slopes @ slopes.T, self.budget, self._outside()
+                objective, project, start, slopes.mT @ slopes, self.budget, self._outside()
             )
             return Solution(found.value[: len(nearest)], found.residual)
 
@@ -86,6 +89,9 @@ class Projection(Pytree):
             lambda: Solution(self.estimate, jnp.zeros((), self.estimate.dtype)),
         )
         return projected
+
+    def _hessian(self, theta: Array) -> Array:
+        return self.likelihood.excess_and_hessian(theta)[1].matrix
 
     def _outside(self) -> Array:
         return norm(self.estimate) > self.likelihood.problem.radius

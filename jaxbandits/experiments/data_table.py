@@ -16,6 +16,7 @@ from jaxbandits.experiments import sweep
 from jaxbandits.experiments.schema import Data
 from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.pytree import Bulk
+from jaxbandits.numerics.settings import configured
 from jaxbandits.simulation.rollout import HORIZON, block_edges
 from jaxbandits.streams.columns import Columns
 from jaxbandits.streams.stream import Stream
@@ -47,7 +48,10 @@ class DataTable:
             stream = self._columns.stream(sheet)
         mistakes.raise_any()
 
-        self._environment = _environment(stream, str(given.get("link")))
+        link = given.get("link")
+        self._environment = _environment(
+            stream, link if isinstance(link, str) else LINKS.name_of(link)
+        )
         # The environment's contexts replace the stream's, so that they are held only once.
         self.stream = dataclasses.replace(
             stream, contexts=np.asarray(self._environment.contexts.rows)
@@ -64,7 +68,7 @@ class DataTable:
         return [path[-1] for path in self.sweep.swept]
 
     def environment(self, settings: Mapping[str, Any]) -> Recorded:
-        return self._environment.replace(**self._environment.parse(settings))
+        return configured(self._environment, settings)
 
     def scenarios(self) -> list[Scenario]:
         mistakes, scenarios = Mistakes(), []

@@ -20,7 +20,15 @@ from jaxbandits.experiments.imports import import_subclass, is_importable_name
 from jaxbandits.experiments.schema import Follow
 from jaxbandits.limits import MAX_ARMS
 from jaxbandits.numerics.links import LINKS
-from jaxbandits.numerics.settings import Choice, Setting, is_whole, settings_of
+from jaxbandits.numerics.settings import (
+    Choice,
+    Setting,
+    configured,
+    create,
+    is_whole,
+    parse,
+    settings_of,
+)
 from jaxbandits.simulation.rollout import HORIZON
 
 KEYS = ("reward", "link", "noise", "dim", "radius", "arms", "drift", "data")
@@ -33,7 +41,8 @@ def make_environment(**settings: Any) -> Environment:
     if "data" in settings:
         from jaxbandits.experiments.data_table import DataTable
 
-        return DataTable({"data": settings.pop("data")}, None, Path()).environment(settings)
+        read = {"data": settings.pop("data"), "link": settings.get("link", "identity")}
+        return DataTable(read, None, Path()).environment(settings)
     return _build(_with_parts(settings, Path()))
 
 
@@ -151,7 +160,7 @@ def _build(table: Mapping[str, Any]) -> Synthetic:
             parts[key] = _part(table[key], kinds)
     own = {key: table[key] for key in ("dim", "radius") if key in table}
     with mistakes.collect():
-        own = Synthetic.parse(own)
+        own = parse(settings_of(Synthetic), own)
     mistakes.raise_any()
 
     for key in _DEFAULT_KINDS:
@@ -171,17 +180,17 @@ def _reward(table: Mapping[str, Any]) -> Any:
     cls = Setting("reward", Choice(REWARDS)).parse(family)
     if "noise" in table and "noise" not in settings_of(cls):
         raise InputError(f"noise is a setting of gaussian rewards, and these are {family}")
-    return cls.create({key: table[key] for key in ("link", "noise") if key in table})
+    return create(cls, {key: table[key] for key in ("link", "noise") if key in table})
 
 
 def _part(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> Any:
     settings = {key: value for key, value in table.items() if key != "kind"}
     kind = table["kind"]
     if isinstance(kind, Drift | Arms):
-        return kind.replace(**kind.parse(settings))
+        return configured(kind, settings)
     cls: Any = kind if isinstance(kind, type) else Setting("kind", Choice(kinds)).parse(kind)
     if cls not in (GivenArms, GivenPath):
-        return cls.create(settings)
+        return create(cls, settings)
 
     rows = settings.pop("path", None)
     if settings.get("fresh") is False:

@@ -11,68 +11,56 @@ from jaxbandits.engine.experiment import Entry, Variant
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import sweep
 from jaxbandits.experiments.imports import import_subclass, is_importable_name
-from jaxbandits.numerics.settings import Setting, is_whole, settings_of
+from jaxbandits.numerics.settings import Setting, Several, create, is_whole, parse, settings_of
+from jaxbandits.policies import description
 from jaxbandits.policies.assume import Assuming
 from jaxbandits.policies.base import Policy
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
+from jaxbandits.policies.spec import filled, keys_of
+from jaxbandits.results.dataset import column_of
 
 PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
-
-_RESERVED = {
-    *("config", "trial", "checkpoint", "t", "arm", "feature", "rounds", "regret", "trials"),
-    *("policy", "label", "environment", "precision", "backend"),
-    *("nonfinite", "unconverged", "alarms"),
-    *("horizon", "dim", "radius", "noise", "reward", "link", "arms", "arm_count", "fresh", "drift"),
-    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu"),
-    *("bound", "theory_rate", "data", "block", "fixed_arm", "accepted"),
-}
-"""Columns of the results. A policy's setting of the same name is stored as `policy_<name>`."""
 
 
 def make_policy(name: str | type[Policy[Any]] | Policy[Any], **settings: Any) -> Policy[Any]:
     """One policy, from the keys of a `[[policy]]` table. Values may be traced, but not swept."""
-    mistakes = Mistakes()
-    allowed = settings_for(name, settings.get("base"))
-    keys = [*allowed, "assume", *(["base"] if _is_wrapper(name) else [])]
-    for key, value in settings.items():
-        if key not in keys:
-            mistakes.add(f"{key} is not a setting. {suggest(key, keys)}")
-        elif key in allowed and value is not None:
-            with mistakes.collect():
-                allowed[key].parse(value)
+    mistakes, allowed = Mistakes(), settings_for(name, settings.get("base"))
+    further = ["assume", *(["base"] if _is_wrapper(name) else [])]
+    for key in [key for key in settings if key not in (*allowed, *further)]:
+        mistakes.add(f"{key} is not a setting. {suggest(key, [*allowed, *further])}")
     with mistakes.collect():
-        Assuming.parse_table(settings.get("assume", {}))
+        fields = parse(
+            allowed, {k: v for k, v in settings.items() if k in allowed.keys() - further}
+        )
+    with mistakes.collect():
+        values, factors = Assuming.parse_table(settings.get("assume", {}))
     mistakes.raise_any()
 
-    own = {key: value for key, value in settings.items() if key in allowed}
     if isinstance(name, Policy):
-        policy = name.configure(own)
+        policy = filled(name, fields)
     elif isinstance(name, str) and name in ALGORITHMS:
-        policy = ALGORITHMS[name].policy.configure(own)
+        policy = filled(ALGORITHMS[name].cls(), fields)
     elif isinstance(name, str) and name in WRAPPERS:
-        policy = WRAPPERS[name](make_policy(**as_table(settings["base"]))).configure(own)
+        policy = filled(WRAPPERS[name](make_policy(**as_table(settings["base"]))), fields)
     else:
-        policy = import_subclass(name, Policy).create(own)
+        policy = create(import_subclass(name, Policy), {}, **fields)
     _check_leaves(policy)
-    if "assume" not in settings:
-        return policy
-    values, factors = Assuming.parse_table(settings["assume"])
-    return Assuming(policy, values=values, factors=factors)
+    return Assuming(policy, values=values, factors=factors) if "assume" in settings else policy
 
 
-def settings_for(name: Any, base: Any = None) -> dict[str, Setting]:
+def settings_for(name: Any, base: Any = None) -> Mapping[str, Setting]:
     """The settings that the policy of this name takes, by key."""
     if isinstance(name, Policy):
-        return name.settings()
+        return keys_of(name)
     if isinstance(name, str) and name in ALGORITHMS:
-        return ALGORITHMS[name].policy.settings()
+        return settings_of(ALGORITHMS[name].cls)
     if _is_wrapper(name):
         if base is None:
             raise InputError(f"base is required: the policy that {name} wraps")
         table = as_table(base)
-        return settings_for(table["name"], table.get("base")) | _by_key(WRAPPERS[name])
+        return {**settings_for(table["name"], table.get("base")), **settings_of(WRAPPERS[name])}
     if is_importable_name(name) or isinstance(name, type):
-        return _by_key(import_subclass(name, Policy))
+        return settings_of(import_subclass(name, Policy))
     names = [*ALGORITHMS, *WRAPPERS]
     raise InputError(f"name = {name!r} is not known. {suggest(name, names)}, or 'module:Class'")
 
@@ -86,8 +74,8 @@ class PolicyTable:
         if self.label is not None and not (isinstance(self.label, str) and self.label.strip()):
             raise InputError(f"label = {self.label!r} must be some text")
         allowed = settings_for(table["name"], table.get("base"))
-        self.table, self.name = table, _display_name(table)
-        self.sweep = sweep.Sweep(table, lambda path: is_whole(allowed.get(path[-1])))
+        self.table, self.name = _with_tuples(table, allowed), _display_name(table)
+        self.sweep = sweep.Sweep(self.table, lambda path: is_whole(allowed.get(path[-1])))
 
     def entry(self, label: str) -> Entry:
         mistakes, variants = Mistakes(), []
@@ -119,12 +107,27 @@ def as_table(given: Any) -> dict[str, Any]:
     return table
 
 
+def _with_tuples(table: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:
+    """With tuples for the settings that hold several values, so that those are not swept."""
+    table = dict(table)
+    for key, value in table.items():
+        if key == "base" and _is_wrapper(table["name"]) and isinstance(value, Mapping):
+            table[key] = _with_tuples(value, allowed)
+        elif key in allowed and isinstance(allowed[key].domain, Several):
+            table[key] = allowed[key].parse(value)
+    return table
+
+
 def _with_classes(table: Mapping[str, Any]) -> dict[str, Any]:
     """With users' classes in place of their names, so that both spellings are described alike."""
     table = dict(table)
     if is_importable_name(table["name"]):
         table["name"] = import_subclass(table["name"], Policy)
-    if "base" in table:
+    elif isinstance(table["name"], Policy):
+        spelt_out = description.describe(table["name"])
+        if not description.has_own_parts(spelt_out):
+            table["name"] = {"instance": spelt_out}
+    if _is_wrapper(table["name"]):
         table["base"] = _with_classes(as_table(table["base"]))
     return table
 
@@ -138,16 +141,17 @@ def _display_name(table: Mapping[str, Any]) -> str:
 
 def _columns(point: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        _column(path): value
+        _column(path): str(value) if isinstance(value, tuple) else value
         for path, value in sweep.leaves(point)
-        if path[-1] not in ("name", "base") and isinstance(value, int | float | str)
+        if path[-1] != "name" and not (path[-1] == "base" and isinstance(value, str))
+        if isinstance(value, int | float | str | tuple)
     }
 
 
 def _column(path: sweep.Path) -> str:
     if "assume" in path:
         return "_".join(["assumed", *path[path.index("assume") + 1 :]])
-    return f"policy_{path[-1]}" if path[-1] in _RESERVED else path[-1]
+    return column_of(path[-1])
 
 
 def _check_leaves(policy: Policy[Any]) -> None:
@@ -157,10 +161,6 @@ def _check_leaves(policy: Policy[Any]) -> None:
                 f"{jax.tree_util.keystr(path)[1:]} = {leaf!r} is no number, so "
                 f"{type(policy).__name__} must declare it with jaxbandits.static()"
             )
-
-
-def _by_key(cls: type[Policy[Any]]) -> dict[str, Setting]:
-    return {one.key: one for one in settings_of(cls).values()}
 
 
 def _is_wrapper(name: Any) -> bool:

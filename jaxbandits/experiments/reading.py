@@ -2,7 +2,8 @@
 
 import sys
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +26,19 @@ if TYPE_CHECKING:
 _TRIALS, _TRIALS_ON_DATA = 20, 3
 
 
+@contextmanager
+def importing_beside(file: str | Path) -> Iterator[None]:
+    """Also look for users' modules beside an experiment file, and in the working folder."""
+    before = list(sys.path)
+    sys.path += [str(folder.resolve()) for folder in (Path(file).parent, Path())]
+    try:
+        yield
+    finally:
+        sys.path[:] = before
+
+
 def from_file(name: str | Path, **overrides: Any) -> Experiment:
-    """`name` is a TOML file or a preset. Users' modules are also looked for beside the file."""
+    """`name` is a TOML file or a preset."""
     path = Path(name) if Path(name).is_file() else presets.files().get(str(name))
     if path is None:
         raise InputError(f"{name} is neither a file nor a preset. {suggest(name, presets.files())}")
@@ -39,9 +51,6 @@ def from_file(name: str | Path, **overrides: Any) -> Experiment:
         raise InputError(f"{path} must be saved as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    for folder in (path.parent, Path()):
-        if str(folder.resolve()) not in sys.path:
-            sys.path.append(str(folder.resolve()))
     return from_table(table | overrides, path.parent)
 
 

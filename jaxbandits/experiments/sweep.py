@@ -14,7 +14,7 @@ from jaxbandits.experiments.schema import MAX_POINTS, Range
 Path: TypeAlias = tuple[str, ...]
 """The keys that lead to a value in nested tables."""
 
-_NEVER_SWEPT = ("at", "path")
+_NEVER_SWEPT = (("drift", "at"), ("drift", "path"), ("arms", "path"))
 _RANGE_KEYS = {"from", "to"}
 
 
@@ -38,7 +38,7 @@ class Sweep:
         self._table, self._axes = table, dict[Path, list[Any]]()
         mistakes = Mistakes()
         for path, value in leaves(table):
-            if path[-1] not in _NEVER_SWEPT and isinstance(value, list | Mapping):
+            if path[-2:] not in _NEVER_SWEPT and isinstance(value, list | Mapping):
                 with mistakes.collect(".".join(path)):
                     self._axes[path] = _values(value, is_integer(path))
         mistakes.raise_any()

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from jaxbandits.engine.drift_free import check_needs_no_path
 from jaxbandits.errors import InputError, NumericsWarning
 from jaxbandits.experiments.policy_table import PolicyLike, make_policy
-from jaxbandits.live import bounded, chosen, inputs, steps, storage, tables
+from jaxbandits.live import bounded, chosen, inputs, migration, steps, storage, tables
 from jaxbandits.live.bounded import MAX_ROUNDS
 from jaxbandits.live.constants import HISTORY, HORIZON, Constants
 from jaxbandits.live.device import working_in
 from jaxbandits.live.steps import Floats, Held, Trouble
 from jaxbandits.numerics.links import Link
-from jaxbandits.numerics.settings import whole
+from jaxbandits.numerics.settings import create, whole
+from jaxbandits.policies.description import describe, name_of
 
 if TYPE_CHECKING:
     from jaxbandits.results.result import Result
@@ -84,10 +85,10 @@ class Agent:
         given |= {"fixed_arms": fixed_arms, "history": history}
         given |= {"seed": seed, "trial": trial, "dtype": dtype}
         with working_in("float64"):
-            self._constants = told = Constants.create(given).completed()
+            self._constants = told = create(Constants, given).completed()
             self._policy, problem = tables.build(policy), told.problem()
             check_needs_no_path(self._policy, problem)
-            sized, is_cut = bounded.sized(self._policy, problem, told.history)
+            sized, problem, is_cut = bounded.sized(self._policy, problem, told.history)
         self._steps, self._held = steps.start(sized, problem, told.seed, told.trial, told.dtype)
         self._dtype = np.dtype(told.dtype)
         self._pending: _Pending | None = None
@@ -171,8 +172,8 @@ class Agent:
         """Write the agent to one file, which replaces an older one only once it is whole."""
         told, pending = self._constants, self._pending
         header = {
-            "policy": tables.describe(self._policy),
-            "arguments": vars(told) | {"link": tables.name_of(told.link)},
+            "policy": describe(self._policy),
+            "arguments": vars(told) | {"link": name_of(told.link)},
             "selects": self._selects,
             "rounds": self._rounds,
             "pending_arm": pending and pending.arm,
@@ -193,30 +194,42 @@ class Agent:
         header, arrays = storage.read(path := Path(path))
         try:
             table, given = dict(header["policy"]), dict(header["arguments"])
-            Constants.create(given | {"link": "identity"})
+            create(Constants, given | {"link": "identity"})
             counts = [whole(0, 2**63).parse(header[name]) for name in ("selects", "rounds")]
             arm = header["pending_arm"] and whole(0).parse(header["pending_arm"])
         except (KeyError, TypeError, ValueError) as error:
             raise storage.damaged(path, error) from None
         given["link"] = tables.resolve_link(given.get("link"), link)
         agent = cls(tables.rebuild(table, policy, link), **given)
-        if policy is not None and (found := tables.describe(agent._policy)) != table:
+        found, is_old = describe(agent._policy), header["format_version"] == 1
+        compared = migration.comparable if is_old else dict
+        if policy is not None and compared(found) != compared(table):
             raise InputError(f"{path} holds the policy {table}, and policy= makes it {found}")
         agent._selects, agent._rounds = counts
-        agent._restore(arrays, arm)
+        model = agent._model(arm is not None)
+        try:
+            arrays = migration.from_format_1(model, arrays) if is_old else arrays
+        except (KeyError, IndexError, ValueError) as error:
+            raise storage.damaged(path, error) from None
+        agent._restore(model, arrays, arm)
         return agent
 
     def __repr__(self) -> str:
-        table = tables.describe(self._policy)
+        table = describe(self._policy)
         return f"<Agent {table} with dim = {self._constants.dim}, after {self._rounds:,} rounds>"
 
-    def _restore(self, arrays: storage.Arrays, pending_arm: int | None) -> None:
+    def _model(self, is_pending: bool) -> dict[str, Any]:
+        """A tree with the shapes of what `save` stores."""
         told, first = self._constants, self._steps.unpack(self._held)
         model = {"state": first.state}
         if told.fixed_arms and self._selects:
             model["arms"] = np.empty((told.fixed_arms, told.dim), self._dtype)
-        if pending_arm is not None:
+        if is_pending:
             model |= {"pending_state": first.state, "pending_x": np.empty(told.dim, self._dtype)}
+        return model
+
+    def _restore(self, model: Any, arrays: storage.Arrays, pending_arm: int | None) -> None:
+        first = self._steps.unpack(self._held)
         with working_in(self._dtype):
             tree = storage.unflatten(model, arrays)
             if not self._steps.is_finite(tree["state"]):

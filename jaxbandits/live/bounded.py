@@ -8,8 +8,9 @@ from jax import Array
 
 from jaxbandits.errors import InputError
 from jaxbandits.estimators.detector import Detector
-from jaxbandits.estimators.history import ByRound
-from jaxbandits.policies.base import Policy, Wrapper
+from jaxbandits.estimators.history import Ring
+from jaxbandits.policies.base import Policy, resolve
+from jaxbandits.policies.keywords import Detection
 from jaxbandits.theory.problem import Problem
 
 T = TypeVar("T")
@@ -18,24 +19,28 @@ MAX_ROUNDS = 2**31 - 1
 """Policies count their rounds in 32 bits."""
 
 
-def sized(policy: Policy[Any], problem: Problem, history: int) -> tuple[Policy[Any], bool]:
-    """The policy with buffers of at most `history` rounds, and whether it would use longer ones."""
-    free = policy.sized(problem, MAX_ROUNDS)
-    while isinstance(free, Wrapper):
-        free = free.base
-    needed = getattr(free, "capacity", None) or 0
-    if needed > history and "window" in free.settings():
+def sized(policy: Policy[Any], problem: Problem, history: int) -> tuple[Policy[Any], Problem, bool]:
+    """Limit the buffers to `history` rounds, and say whether the policy would use longer ones."""
+    resolved = resolve(policy, problem)
+    needed = int(min(float(resolved.history), MAX_ROUNDS))
+    if needed > history and resolved.tuning and resolved.tuning.window is not None:
         raise InputError(
             f"history = {history} cannot hold a window of {needed} rounds: "
             "raise history, or shorten the window"
         )
-    return policy.sized(problem, history), needed > history
+
+    def shortened(node: Any) -> Any:
+        is_longer = isinstance(node, Detection) and node.history > history
+        return node.replace(history=history) if is_longer else node
+
+    policy = jax.tree.map(shortened, policy, is_leaf=lambda node: isinstance(node, Detection))
+    return policy, problem.replace(history=min(max(needed, 1), history)), needed > history
 
 
 def history_overflowed(state: Any) -> Array:
     """Whether a ring of past rounds has overwritten one."""
-    rings = _parts(state, ByRound)
-    return jnp.array([(ring.rounds > ring.weights.shape[-1]).any() for ring in rings], bool).any()
+    full = [(ring.rounds > ring.rows.shape[-2]).any() for ring in _parts(state, Ring)]
+    return jnp.array(full, bool).any()
 
 
 def detector_overflowed(state: Any) -> Array:

@@ -9,6 +9,8 @@ from jaxbandits.errors import InputError
 from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
 from jaxbandits.numerics.settings import Setting, whole
+from jaxbandits.policies.spec import configure, keys_of
+from jaxbandits.results.dataset import column_of
 
 if TYPE_CHECKING:
     from jaxbandits.results.result import Result
@@ -37,10 +39,10 @@ def arguments(result: "Result", config: int, trial: int, policy: Any, link: Any)
             "To change a setting, pass that, such as gamma=0.99"
         )
     built = tables.rebuild(table, policy, link)
-    in_force = [key for key in _FOLLOW_THE_ENVIRONMENT if key in row and key in built.settings()]
+    in_force = [key for key in _FOLLOW_THE_ENVIRONMENT if key in row and key in keys_of(built)]
     in_force = [key for key in in_force if not (isinstance(policy, Mapping) and key in policy)]
     return {name: row[name] for name in _CONSTANTS} | {
-        "policy": built.configure({key: row[key] for key in in_force}),
+        "policy": configure(built, {key: row[key] for key in in_force}),
         "link": tables.resolve_link(row["link"], link),
         "fixed_arms": None if row["fresh"] else row["arm_count"],
         "history": max(HISTORY, row["horizon"]),
@@ -59,5 +61,6 @@ def _at(table: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:
         elif key == "base" and isinstance(value, Mapping):
             point[key] = _at(value, row)
         elif isinstance(value, list) or (isinstance(value, Mapping) and "from" in value):
-            point[key] = row.get(f"policy_{key}", row.get(key, value))
+            found = row.get(column_of(key), value)
+            point[key] = value if isinstance(found, str) else found  # text stands for a tuple
     return point

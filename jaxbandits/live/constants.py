@@ -1,20 +1,22 @@
-"""What an agent is told of its problem, and the `Problem` that this makes."""
+"""What a user tells of a problem that is not simulated, and the `Problem` that this makes."""
 
 import math
 from typing import Any, Self
 
 import jax.numpy as jnp
-import numpy as np
 
 from jaxbandits.environments.rewards import Bernoulli, Gaussian, Poisson, Reward
+from jaxbandits.errors import InputError
 from jaxbandits.limits import MAX_ARMS, MAX_DIM, MAX_HORIZON
 from jaxbandits.numerics.links import LINKS, Exponential, Link, Logistic
-from jaxbandits.numerics.pytree import cast
+from jaxbandits.numerics.pytree import Scalar, cast
 from jaxbandits.numerics.settings import (
     NON_NEGATIVE,
     POSITIVE,
     Choice,
     Configurable,
+    Setting,
+    create,
     setting,
     whole,
 )
@@ -24,7 +26,7 @@ HORIZON = HISTORY = 10_000
 
 
 class Constants(Configurable):
-    """The keyword arguments of `Agent`. The methods need x64."""
+    """The keyword arguments of `Agent`."""
 
     dim: int = setting(whole(1, MAX_DIM))
     horizon: int = setting(whole(1, MAX_HORIZON))
@@ -45,8 +47,9 @@ class Constants(Configurable):
         if isinstance(self.link, Logistic | Exponential):
             family = Bernoulli() if isinstance(self.link, Logistic) else Poisson()
         top_mean = self.link.mean(jnp.asarray(self.arm_norm * self.radius))
-        bound = self.reward_bound or float(family.bound(top_mean, self.horizon))
-        noise = float(family.scale(jnp.asarray(bound))) if self.noise is None else self.noise
+        bound: Scalar | None = self.reward_bound
+        bound = family.bound(top_mean, self.horizon) if bound is None else bound
+        noise = family.scale(jnp.asarray(bound)) if self.noise is None else self.noise
         return self.replace(noise=noise, reward_bound=bound)
 
     def problem(self) -> Problem:
@@ -56,5 +59,47 @@ class Constants(Configurable):
         numbers |= dict.fromkeys(("path_length", "changes", "c_mu", "k_mu"), math.nan)
         count = self.fixed_arms or 0
         problem = Problem(self.dim, self.horizon, count, count > 0, self.link, **numbers)
-        problem = cast(problem, np.float64)
+        problem = cast(problem, jnp.result_type(float))
         return problem.with_link(problem.link)
+
+
+def make_problem(
+    *,
+    dim: int,
+    horizon: int = HORIZON,
+    link: str | Link = "identity",
+    noise: Scalar | None = None,
+    radius: Scalar = 1.0,
+    arm_norm: Scalar = 1.0,
+    reward_bound: Scalar | None = None,
+    fixed_arms: int | None = None,
+    history: int | None = None,
+    dtype: str | None = None,
+    path_length: Scalar | None = None,
+    changes: Scalar | None = None,
+) -> Problem:
+    """The `Problem` that `policy.init` needs, for a loop of your own. Its numbers may be traced.
+
+    Args:
+        dim: d, the number of features of an arm.
+        horizon: T, from which defaults such as δ follow.
+        link: μ, as "identity", "logistic", "exp" or a `Link`.
+        noise: R. The default is that of Gaussian, Bernoulli or Poisson rewards, by the link.
+        radius: S, a bound on the norm of θ.
+        arm_norm: L, a bound on the norms of the arms.
+        reward_bound: m, the largest reward. Its default follows the link too.
+        fixed_arms: their number, if every round offers the same arms in the same order.
+        history: the most past rounds that a policy may store. The default is the horizon.
+        dtype: "float32" or "float64". The default is JAX's.
+        path_length, changes: P_T and Γ_T, which the default γ, window or period follows.
+    """
+    widest = jnp.result_type(float).name
+    given = {"dim": dim, "horizon": horizon, "link": link, "noise": noise, "radius": radius}
+    given |= {"arm_norm": arm_norm, "reward_bound": reward_bound, "fixed_arms": fixed_arms}
+    given |= {"history": horizon if history is None else history, "dtype": dtype or widest}
+    told = create(Constants, given, seed=0, trial=0).completed()
+    if told.dtype == "float64" != widest:
+        raise InputError("dtype = 'float64' needs jax.config.update('jax_enable_x64', True)")
+    drift = {"path_length": path_length, "changes": changes}
+    known = {k: Setting(k, NON_NEGATIVE).parse(v) for k, v in drift.items() if v is not None}
+    return cast(told.problem().replace(history=told.history, **known), told.dtype)

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandits.errors import InputError
+from jaxbandits.live.keys import keyed
 from jaxbandits.live.packing import as_keys, is_key
 from jaxbandits.results.files import replacing
 from jaxbandits.version import __version__
 
 FORMAT = "jaxbandits.Agent"
-FORMAT_VERSION = 1
-"""The paths of the built-in policies' states belong to the format. A change to them or to the
-header raises this, and adds a migration to `read`."""
+FORMAT_VERSION = 2
+"""A change to the header or to `keys.KEYS` raises this, and adds to `migration`."""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -57,12 +57,10 @@ def damaged(path: Path, error: Exception) -> InputError:
 
 
 def flatten(tree: Any) -> Arrays:
-    """The leaves by their paths, such as `state/moments/gram`. Random keys appear as their bits."""
+    """The leaves by their keys. Random keys appear as their bits."""
     return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): np.asarray(
-            jax.random.key_data(leaf) if is_key(leaf) else leaf
-        )
-        for path, leaf in jax.tree.leaves_with_path(tree)
+        key: np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+        for key, leaf in keyed(tree).items()
     }
 
 

@@ -59,7 +59,7 @@ class Pytree(abc.ABC):  # noqa: B024 (subclasses declare the abstract methods)
 
 @functools.cache
 def _field_names(cls: Any) -> tuple[list[str], list[str]]:
-    """Static and traced. Looked up late: a class sent to a worker gets its fields after birth."""
+    """Static and traced. cloudpickle sets a class's fields after creating it, so read them late."""
     fields = dataclasses.fields(cls)
     fixed = [field.name for field in fields if field.metadata.get("static")]
     return fixed, [field.name for field in fields if field.name not in fixed]

@@ -1,17 +1,20 @@
 """Settings: the fields of a pytree that users may set by name, and the values that each allows."""
 
+import copy
 import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol, Self
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeVar
 
 import jax
 import numpy as np
 
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.numerics.pytree import Pytree
+
+C = TypeVar("C", bound="Configurable")
 
 
 class Domain(Protocol):
@@ -89,6 +92,32 @@ class Instance:
         return value
 
 
+@dataclasses.dataclass(frozen=True)
+class Several:
+    """Some values that make one setting, such as the widths of a network's layers."""
+
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            raise InputError("must be a tuple or a list")
+        return tuple(self.parse(one) if isinstance(one, list) else one for one in value)
+
+
+class Complement(Pytree):
+    """A number near 1, held as its distance from 1, which float32 does not round away."""
+
+    rest: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class NearOne:
+    interval: Interval
+
+    def parse(self, value: Any) -> Complement:
+        return (
+            value if isinstance(value, Complement) else Complement(1 - self.interval.parse(value))
+        )
+
+
 def whole(low: int, high: int = 2**31 - 1) -> Interval:
     return Interval(low, high, integer=True)
 
@@ -108,31 +137,23 @@ _BY_ANNOTATION: dict[str, Domain] = {
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """How users set one field: under `key`, within `domain`. The field holds `encode(value)`."""
+    """A key that users may set, and the values that it allows."""
 
     key: str
     domain: Domain
-    encode: Callable[[Any], Any] | None = None
+    is_optional: bool = False
+    """Whether None is allowed too."""
 
     def parse(self, value: Any) -> Any:
         try:
-            parsed = self.domain.parse(value)
+            return None if value is None and self.is_optional else self.domain.parse(value)
         except InputError as error:
             raise InputError(f"{self.key} = {value!r} {error}") from None
-        return parsed if self.encode is None else self.encode(parsed)
 
 
-def setting(
-    domain: Domain,
-    *,
-    default: Any = dataclasses.MISSING,
-    static: bool = False,
-    key: str = "",
-    encode: Callable[[Any], Any] | None = None,
-) -> Any:
-    """Declare a field with the values that it allows. `key` renames it for users."""
-    metadata = {"static": static, "setting": Setting(key, domain, encode)}
-    return dataclasses.field(default=default, metadata=metadata)
+def setting(domain: Domain, *, default: Any = dataclasses.MISSING, static: bool = False) -> Any:
+    """Declare a field with the values that it allows."""
+    return dataclasses.field(default=default, metadata={"static": static, "domain": domain})
 
 
 def is_whole(declared: Setting | None) -> bool:
@@ -143,60 +164,79 @@ def is_whole(declared: Setting | None) -> bool:
 
 def internal(*, default: Any = dataclasses.MISSING, static: bool = False) -> Any:
     """Declare a field that users do not set by name."""
-    return dataclasses.field(default=default, metadata={"static": static, "setting": None})
+    return dataclasses.field(default=default, metadata={"static": static, "domain": None})
 
 
 @functools.cache
 def settings_of(cls: type[Pytree]) -> Mapping[str, Setting]:
-    """The settings of a class, by field name. A plain field allows what its annotation says."""
-    found = {}
-    for field in dataclasses.fields(cls):
-        annotation = str(getattr(field.type, "__name__", field.type)).removesuffix(" | None")
-        plain = Setting(field.name, _BY_ANNOTATION.get(annotation, ANYTHING))
-        if declared := field.metadata.get("setting", plain):
-            found[field.name] = dataclasses.replace(declared, key=declared.key or field.name)
-    return found
+    """The settings of a class, by key. A plain field allows what its annotation says."""
+    return {
+        field.name: Setting(field.name, domain, is_optional=field.default is None)
+        for field in dataclasses.fields(cls)
+        if (domain := field.metadata.get("domain", _annotated(field)))
+    }
+
+
+def _annotated(field: dataclasses.Field[Any]) -> Domain:
+    annotation = str(getattr(field.type, "__name__", field.type)).removesuffix(" | None")
+    container = annotation.partition("[")[0].rpartition(".")[2].lower()
+    if container in ("tuple", "list", "sequence") or isinstance(field.default, tuple):
+        return Several()
+    return _BY_ANNOTATION.get(annotation, ANYTHING)
+
+
+def parse(allowed: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check users' keys and values, and return the values as fields hold them."""
+    mistakes, parsed = Mistakes(), {}
+    for key, value in given.items():
+        with mistakes.collect():
+            if key not in allowed:
+                raise InputError(f"{key} is not a setting. {suggest(key, allowed)}")
+            parsed[key] = allowed[key].parse(value)
+    mistakes.raise_any()
+    return parsed
 
 
 class Configurable(Pytree):
-    """A pytree of settings, which are checked when it is made."""
+    """A pytree of settings, which are checked when it is made.
+
+    A setting may have any name, so what works on one is a function of this module, not a method.
+    """
 
     def __post_init__(self) -> None:
-        mistakes = Mistakes()
-        for name, declared in settings_of(type(self)).items():
-            value = getattr(self, name)
-            is_batch = isinstance(value, np.ndarray | jax.Array) and value.ndim > 0
-            if value is not None and declared.encode is None and not is_batch:
-                with mistakes.collect():
-                    vars(self)[name] = declared.parse(value)
-        mistakes.raise_any()
+        allowed, values = settings_of(type(self)), vars(self)
+        given = {key: values[key] for key in allowed if not _is_left_alone(values.get(key))}
+        values.update(parse(allowed, given))
 
-    @classmethod
-    def parse(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Turn users' keys and values into field names and checked values."""
-        by_key = {declared.key: (name, declared) for name, declared in settings_of(cls).items()}
-        mistakes, fields = Mistakes(), {}
-        for key, value in settings.items():
-            if key not in by_key:
-                mistakes.add(f"{key} is not a setting. {suggest(key, by_key)}")
-                continue
-            name, declared = by_key[key]
-            with mistakes.collect():
-                is_unset = value is None and cls.__dataclass_fields__[name].default is None
-                fields[name] = None if is_unset else declared.parse(value)
-        mistakes.raise_any()
-        return fields
 
-    @classmethod
-    def create(cls, settings: Mapping[str, Any], **fields: Any) -> Self:
-        """An instance from users' `settings` and further `fields`."""
-        fields |= cls.parse(settings)
-        missing = [
-            f"{field.name} is required"
-            for field in dataclasses.fields(cls)
-            if field.name not in fields
-            and field.default is field.default_factory is dataclasses.MISSING
-        ]
-        if missing:
-            raise InputError(*missing)
-        return cls(**fields)
+def _is_left_alone(value: Any) -> bool:
+    """An array is a batch of values."""
+    return value is None or (isinstance(value, np.ndarray | jax.Array) and value.ndim > 0)
+
+
+def create(cls: type[C], settings: Mapping[str, Any], **fields: Any) -> C:
+    """An instance from users' `settings` and further `fields`."""
+    fields |= parse(settings_of(cls), settings)
+    missing = [
+        f"{field.name} is required"
+        for field in dataclasses.fields(cls)
+        if field.name not in fields
+        and field.default is field.default_factory is dataclasses.MISSING
+    ]
+    if missing:
+        raise InputError(*missing)
+    return cls(**fields)
+
+
+def with_fields(instance: C, fields: Mapping[str, Any]) -> C:
+    """A copy with some values that are checked already. A user's own checks still run."""
+    if type(instance).__post_init__ is not Configurable.__post_init__:
+        return dataclasses.replace(instance, **fields)
+    changed = copy.copy(instance)
+    vars(changed).update(fields)
+    return changed
+
+
+def configured(instance: C, settings: Mapping[str, Any]) -> C:
+    """A copy with some of users' `settings`."""
+    return with_fields(instance, parse(settings_of(type(instance)), settings))

@@ -3,13 +3,16 @@
 Each is a bounded `while_loop`, so a run's answer never depends on the others in its batch.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.numerics.linalg import into_ball, norm, solve, whitener
+from jaxbandits.numerics.gram import Gram
+from jaxbandits.numerics.linalg import into_ball, norm
 from jaxbandits.numerics.pytree import Pytree, Scalar, where
 
 T = TypeVar("T")
@@ -52,24 +55,49 @@ def damping(reach: Array) -> Array:
     return jnp.where(reach > 0, jnp.log1p(reach) / jnp.where(reach > 0, reach, 1), 1)
 
 
-def nearest_in_ball(point: Array, moment: Array, ridge: Array, radius: Array) -> Array:
-    """The point of the ball that is nearest to `point` in the norm of B = `moment` + `ridge` I.
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def as_root_of(equation: Callable[[Array, Any], Array], root: Array, given: Any) -> Array:
+    """A solver's answer to `equation(root, given) = 0`, with the derivative that this implies.
+
+    The solver itself need not be differentiated, so it should be given `lax.stop_gradient(given)`.
+    """
+    return root
+
+
+@as_root_of.defjvp
+def _root_jvp(equation: Any, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    root, given = as_root_of(equation, *primals), primals[1]
+    _, push = jax.jvp(functools.partial(equation, root), (given,), (tangents[1],))
+    return root, -jnp.linalg.solve(jax.jacfwd(equation)(root, given), push)
+
+
+def nearest_in_ball(point: Array, gram: Gram, ridge: Array, radius: Array) -> Solution[Array]:
+    """The point of the ball that is nearest to `point` in the norm of B = `gram` + `ridge` I.
 
     It is (B + νI)⁻¹B `point` for some ν ≥ 0. Its inverse length is concave and nearly linear in ν,
-    so Newton's method rises to the root from 0 in a few steps, without fail (Moré and Sorensen).
+    so Newton's method rises to the root from 0 in a few steps (Moré and Sorensen). The residual is
+    by how much its length missed the radius, relatively.
     """
-    pull = moment @ point + ridge * point
+    given = point, gram.shifted(ridge), radius
+    point, gram, ridge, radius = lax.stop_gradient((point, gram, ridge, radius))
+    pull = gram @ point + ridge * point
 
     def step(now: tuple[Array, Array]) -> Solution[tuple[Array, Array]]:
-        whiten = whitener(moment, ridge + now[1])
-        nearest = solve(whiten, pull)
+        factor = gram.factor(ridge + now[1])
+        nearest = factor.solve(pull)
         excess = norm(nearest) / radius - 1
-        rise = excess * (norm(nearest) / norm(whiten @ nearest)) ** 2
+        rise = excess * (nearest @ nearest) / (nearest @ factor.solve(nearest))
         return Solution((nearest, now[1] + rise), excess)
 
     budget = Budget(50, jnp.asarray(32 * jnp.finfo(point.dtype).eps, point.dtype))
     found = iterate(step, (point, jnp.zeros_like(radius)), budget, norm(point) > radius)
-    return into_ball(found.value[0], radius)
+    nearest = as_root_of(_is_nearest, into_ball(found.value[0], radius), given)
+    return Solution(nearest, jnp.abs(found.residual))
+
+
+def _is_nearest(theta: Array, given: tuple[Array, Gram, Array]) -> Array:
+    point, metric, radius = given
+    return theta - into_ball(theta - metric @ (theta - point), radius)
 
 
 class _Descent(Pytree):
@@ -95,10 +123,17 @@ def projected_gradient(
     curvature just met (Barzilai and Borwein), which keeps ill-conditioned problems quick.
     The residual is how far the longest step so far would move the answer.
     """
+    import optax
+
     eps = jnp.finfo(start.dtype).eps
 
+    def descend(now: _Descent, step: Array) -> Array:
+        optimiser = optax.sgd(step)
+        updates, _ = optimiser.update(now.gradient, optimiser.init(now.point))
+        return project(optax.apply_updates(now.point, updates))
+
     def advance(now: _Descent) -> Solution[_Descent]:
-        point = project(now.point - now.step * now.gradient)
+        point = descend(now, now.step)
         value, gradient = objective(point)
         move = point - now.point
         # Near the minimum, values differ by rounding alone, so the gradients judge instead. They
@@ -113,7 +148,7 @@ def projected_gradient(
         step = jnp.where(curvature > 0, secant, 2 * now.step)
         taken = _Descent(point, value, gradient, step, jnp.maximum(step, now.longest_step))
         now = where(descends, taken, now.replace(step=now.step / 2))
-        return Solution(now, norm(project(now.point - now.longest_step * now.gradient) - now.point))
+        return Solution(now, norm(descend(now, now.longest_step) - now.point))
 
     step = 1 / norm(gauss_newton.ravel())
     found = iterate(advance, _Descent(start, *objective(start), step, step), budget, needed)

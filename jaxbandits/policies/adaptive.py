@@ -1,7 +1,8 @@
 """Forgetting that tunes itself: a practical answer to the open question of section 3.2."""
 
 import math
-from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +11,14 @@ from jax import Array
 from jaxbandits.estimators.likelihood import Fit
 from jaxbandits.estimators.moments import Moments
 from jaxbandits.numerics.choice import choose
-from jaxbandits.numerics.linalg import whitener
 from jaxbandits.numerics.pytree import Pytree, Scalar
-from jaxbandits.numerics.settings import Interval, internal, setting, whole
-from jaxbandits.policies.base import Info
-from jaxbandits.policies.linear import play_optimistically
-from jaxbandits.policies.tuned import Optimistic
-from jaxbandits.theory import radii, tuning
+from jaxbandits.numerics.settings import Interval, setting, whole
+from jaxbandits.policies import keywords
+from jaxbandits.policies.base import Info, Policy, Resolved
+from jaxbandits.policies.models import Belief, Evidence
+from jaxbandits.policies.rules import Bonus
+from jaxbandits.policies.spec import filled
+from jaxbandits.theory import tuning
 from jaxbandits.theory.problem import Problem
 from jaxbandits.theory.tuning import Tuning
 
@@ -34,7 +36,7 @@ class AutoState(Pytree):
     moments: Moments
 
 
-class AutoWeightUCB(Optimistic[AutoState]):
+class AutoWeightUCB(Policy[AutoState], keywords.Confidence, keywords.Penalty):
     """LB-WeightUCB with its γ chosen anew in every round. It is ours, and has no regret bound.
 
     An estimator can learn from any (x, r), whoever chose x. So there is one for each memory
@@ -47,18 +49,20 @@ class AutoWeightUCB(Optimistic[AutoState]):
     is R/k. It never reads P_T or Γ_T. Defaults: λ = d, δ = 1/(2T).
     """
 
-    defaults: Callable[[Problem], Tuning] = internal(default=tuning.stationary, static=True)
+    _: KW_ONLY
     share: Scalar = setting(Interval(0, 1, "(]"), default=3e-4)
     """Of uniform weight, mixed back in each round so that a memory that fell behind can return."""
     stretch: int | Array | None = setting(whole(0, 30), default=None)
-    """The default is 1, but 0 at an `exploration` of 1/2 or less: that bonus has none to spare."""
+    """The default is 1, but 0 at an `exploration` of 1/2 or less: that would explore too little."""
+
+    takes_disjoint_arms: ClassVar[bool] = True
 
     def init(self, problem: Problem, key: Array) -> AutoState:
         memories = _memories(problem)
         empty = Fit.empty(problem), Moments.empty(problem)
         fits, moments = jax.vmap(lambda: empty, axis_size=len(memories), out_axes=-1)()
         # Until the rewards say otherwise, a world is taken to be still.
-        return AutoState(problem, self.tuning(problem), memories / memories.sum(), fits, moments)
+        return AutoState(problem, self._tuning(problem), memories / memories.sum(), fits, moments)
 
     def select(
         self, state: AutoState, arms: Array, available: Array | None, key: Array
@@ -67,13 +71,16 @@ class AutoWeightUCB(Optimistic[AutoState]):
         heaviest, _ = choose(state.weights, None, key)
         longer = jnp.minimum(heaviest + self._stretch(), len(memories) - 1)
         estimate = state.fits.theta[:, heaviest]
-        gram, count = state.moments.gram[..., longer], state.moments.count[longer]
+        moments = jax.tree.map(lambda leaf: leaf[..., longer], state.moments)
 
         told = problem.replace(noise=problem.noise / problem.k_mu)
-        radius = self.exploration * radii.linear(told, state.tuning, count)
-        whiten = whitener(gram, state.tuning.ridge)
-        index, info = play_optimistically(arms, estimate, radius, whiten, available, key)
-        return index, state, info.through(problem.link).replace(gamma=1 - 1 / memories[heaviest])
+        evidence = Evidence(told, state.tuning, jnp.int32(0), moments, moments.gram, None)
+        factor = moments.gram.factor(state.tuning.ridge)
+        belief = Belief(
+            evidence, estimate, factor, factor.widths(arms), moments.count, problem.link
+        )
+        index, info = filled(Bonus(), vars(self)).select(belief, arms, available, key)
+        return index, state, info.replace(estimate=estimate, gamma=1 - 1 / memories[heaviest])
 
     def update(self, state: AutoState, index: Array, x: Array, reward: Array) -> AutoState:
         problem, penalty = state.problem, state.tuning.ridge * state.problem.k_mu
@@ -84,14 +91,19 @@ class AutoWeightUCB(Optimistic[AutoState]):
 
         def learn(fit: Fit, moments: Moments, forgetting: Array) -> tuple[Fit, Moments]:
             fit = fit.anticipate(problem, penalty, x, reward, forgetting)
-            return fit, moments.add(x, reward, forgetting)
+            return fit, moments.faded(forgetting).plus(x, reward)
 
         fits, moments = jax.vmap(learn, -1, -1)(state.fits, state.moments, 1 / _memories(problem))
         return state.replace(weights=weights, fits=fits, moments=moments)
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        own = {"share": jnp.asarray(self.share), "stretch": self._stretch()}
-        return super().derived(problem) | own
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        tuned = self._tuning(problem)
+        settings = {"ridge": tuned.ridge, "delta": tuned.delta, "exploration": self.exploration}
+        settings |= {"share": self.share, "stretch": self._stretch()}
+        return Resolved(settings, history=0, least_ridge=tuned.ridge, tuning=tuned)
+
+    def _tuning(self, problem: Problem) -> Tuning:
+        return tuning.overridden(problem, tuning.stationary(problem), self.ridge, self.delta)
 
     def _stretch(self) -> Array:
         return jnp.asarray(

@@ -1,5 +1,6 @@
 """Telling a policy other constants than the true ones."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.errors import InputError, Mistakes, suggest
+from jaxbandits.numerics.links import LINKS, Link
 from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, Setting, internal
-from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.policies.base import Info, Policy, Resolved, Wrapper, resolve
+from jaxbandits.policies.spec import filled, keys_of, values_of
 from jaxbandits.theory.problem import Problem
 
 CONSTANTS = {
@@ -50,40 +53,51 @@ class Assuming(Wrapper[Any]):
         mistakes.raise_any()
         return values, factors
 
-    def told(self, problem: Problem) -> Problem:
-        """The problem as `base` sees it."""
-        told = {name: jnp.asarray(value, problem.dtype) for name, value in self.values.items()}
-        told |= {name: factor * getattr(problem, name) for name, factor in self.factors.items()}
-        return problem.replace(**told).with_link(problem.link).replace(**told)
-
     def init(self, problem: Problem, key: Array) -> Any:
-        return self.base.init(self.told(problem), key)
+        return self._base().init(self._told(problem), key)
 
     def select(
         self, state: Any, arms: Array, available: Array | None, key: Array
     ) -> tuple[Array, Any, Info]:
-        return self.base.select(state, arms, available, key)
+        return self._base().select(state, arms, available, key)
 
     def update(self, state: Any, index: Array, x: Array, reward: Array) -> Any:
-        return self.base.update(state, index, x, reward)
+        return self._base().update(state, index, x, reward)
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        told = self.told(problem)
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        told, names = self._told(problem), set(self.values | self.factors)
+        found, unassuming = resolve(self._base(), told), resolve(self.base, problem)
         assumed = {f"assumed_{name}": getattr(told, name) for name in self.values | self.factors}
-        return super().derived(told) | assumed
 
-    def memory(self, problem: Problem) -> Array:
-        return super().memory(self.told(problem))
+        def theory(truth: Problem) -> Mapping[str, Scalar]:
+            """The theorems hold for any γ, so a wrong path leaves them standing. Others do not."""
+            if names <= {"path_length", "changes"}:
+                return found.theory(truth)
+            return {
+                key: one for key, one in unassuming.theory(truth).items() if key == "theory_rate"
+            }
 
-    def reach(self, problem: Problem) -> Array:
-        return jnp.maximum(super().reach(problem), super().reach(self.told(problem)))
+        assert found.reach is not None
+        assert unassuming.reach is not None
+        reach = jnp.maximum(found.reach, unassuming.reach)
+        settings = {**found.settings, **assumed}
+        return dataclasses.replace(found, settings=settings, reach=reach, theory=theory)
 
-    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
-        """The theorems hold for any γ, so a wrong path leaves them standing. Other errors don't."""
-        found = self.base.guarantees(self.told(problem), truth)
-        if set(self.values | self.factors) <= {"path_length", "changes"}:
-            return found
-        return {name: value for name, value in found.items() if name == "theory_rate"}
+    def _told(self, problem: Problem) -> Problem:
+        """The problem as `base` sees it."""
+        link = self._link_with_assumed_slopes()
+        problem = problem.with_link(link) if link else problem
+        told = {name: jnp.asarray(value, problem.dtype) for name, value in self.values.items()}
+        told |= {name: factor * getattr(problem, name) for name, factor in self.factors.items()}
+        return problem.replace(**told).with_link(problem.link).replace(**told)
 
-    def buffer_spans(self, problem: Problem) -> list[Array]:
-        return super().buffer_spans(self.told(problem))
+    def _base(self) -> Policy[Any]:
+        return filled(self.base, {"link": None}) if self._link_with_assumed_slopes() else self.base
+
+    def _link_with_assumed_slopes(self) -> Link | None:
+        """A base with a link of its own would work out c and k for itself. If one of those is
+        assumed, the link therefore reaches it through the problem."""
+        link = values_of(self.base).get("link")
+        is_assumed = {"c_mu", "k_mu"} & set(self.values | self.factors)
+        is_built_in = is_assumed and link is not None and keys_of(self.base)["link"].domain is LINKS
+        return link if is_built_in else None

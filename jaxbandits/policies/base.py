@@ -1,17 +1,23 @@
 """What every policy is: settings, and three pure methods written for one run."""
 
 import abc
-from collections.abc import Mapping, Sequence
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.numerics.links import Link
-from jaxbandits.numerics.pytree import Pytree
-from jaxbandits.numerics.settings import Configurable, Setting, internal, settings_of
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.links import Identity, Link
+from jaxbandits.numerics.pytree import Pytree, Scalar
+from jaxbandits.numerics.settings import Configurable
+from jaxbandits.policies.spec import part
 from jaxbandits.theory.problem import Problem
-from jaxbandits.theory.rates import Rate
+from jaxbandits.theory.tuning import Tuning
 
 State = TypeVar("State")
 
@@ -39,6 +45,8 @@ class Info(Pytree):
     def through(self, link: Link) -> Self:
         """From the scale of x'θ to that of the mean reward."""
         assert self.score is not None
+        if isinstance(link, Identity):
+            return self
         info = self.replace(score=link.mean(self.score))
         if self.prediction is None or self.bonus is None:
             return info
@@ -52,7 +60,13 @@ class Policy(Configurable, Generic[State]):
     """A bandit algorithm. Its fields are its settings, and all that it learns is in its state.
 
     Numbers are leaves, so a grid over them shares one compilation. The state is any pytree whose
-    structure, shapes and dtypes never change.
+    structure, shapes and dtypes never change. A setting may have any name.
+
+    A subclass may also have two optional members:
+
+    - `resolve_defaults(problem)` returns a `Resolved`, which the results report and the planner
+      uses to size buffers and to choose the float type.
+    - `takes_disjoint_arms = True` says that on data, `select` accepts `DisjointArms` as its arms.
     """
 
     @abc.abstractmethod
@@ -70,86 +84,78 @@ class Policy(Configurable, Generic[State]):
     def update(self, state: State, index: Array, x: Array, reward: Array) -> State:
         """Learn that the arm `index`, with features `x` (d,), paid `reward`."""
 
-    # The rest serves the planner.
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        """The settings in force on `problem`, defaults included, under the keys that users know."""
-        return {}
+@dataclasses.dataclass(frozen=True)
+class Resolved:
+    """What a policy will do on one problem. Its numbers may be traced."""
 
-    def memory(self, problem: Problem) -> Array:
-        """About how many rounds the policy's sums hold at most."""
-        return jnp.asarray(problem.horizon, problem.dtype)
+    settings: Mapping[str, Scalar] = dataclasses.field(default_factory=dict)
+    """The settings in force, defaults included. Each becomes a column of the results."""
+    memory: Scalar = math.inf
+    """About how many rounds its running sums hold at most."""
+    history: Scalar = math.inf
+    """How many past rounds it must store. `problem.history` will be at least that, or T."""
+    _: dataclasses.KW_ONLY
+    reach: Scalar | None = None
+    """How far its model goes along a curved link. The default is the problem's LS."""
+    least_ridge: Scalar | None = None
+    """A bound from below on V, if it has one."""
+    tuning: Tuning | None = None
+    link: Link | None = None
+    """The link that its model fits, unless that is the problem's."""
+    theory: Callable[[Problem], Mapping[str, Scalar]] = lambda truth: {}
+    """What theory says of its regret on the true problem, by column of the results."""
 
-    def reach(self, problem: Problem) -> Array:
-        """How far the policy's model goes along a curved link: LS, or 0 if it is linear."""
-        return problem.reach * problem.link.concordance
 
-    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
-        """What theory says of the regret on `truth`, when the policy is told `problem`."""
-        return {}
+def resolve(policy: Policy[Any], problem: Problem) -> Resolved:
+    method = _member(policy, "resolve_defaults")
+    found: Resolved = method(problem) if method else Resolved()
+    reach = problem.reach * problem.link.concordance if found.reach is None else found.reach
+    return dataclasses.replace(found, reach=reach)
 
-    def buffer_spans(self, problem: Problem) -> list[Array]:
-        """The numbers of rounds from which `with_buffers` decides the lengths of buffers."""
-        return []
 
-    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
-        """The policy with buffers that suffice, when no state lasts over `lifetime` rounds.
-        `spans` are the greatest `buffer_spans` of its runs. Only `problem`'s statics are read."""
-        return self
+def takes_disjoint_arms(policy: Policy[Any]) -> bool:
+    return bool(_member(policy, "takes_disjoint_arms"))
 
-    def sized(self, problem: Problem, lifetime: int) -> Self:
-        """`with_buffers`, for a single run."""
-        return self.with_buffers(problem, lifetime, list(map(float, self.buffer_spans(problem))))
 
-    def settings(self) -> dict[str, Setting]:
-        """What `configure` accepts, by key."""
-        return {declared.key: declared for declared in settings_of(type(self)).values()}
+def _member(policy: Policy[Any], name: str) -> Any:
+    """An optional member, unless its name is that of a setting."""
+    is_setting = any(field.name == name for field in dataclasses.fields(policy))
+    return None if is_setting else getattr(policy, name, None)
 
-    def configure(self, settings: Mapping[str, Any]) -> Self:
-        """A copy with some settings changed."""
-        return self.replace(**self.parse(settings))
+
+def check_drift_is_known(policy: Policy[Any], problem: Problem) -> None:
+    """Refuse a default that follows an unknown P_T or Γ_T, unless that is hidden by a trace."""
+    if isinstance(problem.path_length, jax.core.Tracer):
+        return
+    with suppress(jax.errors.ConcretizationTypeError), jax.ensure_compile_time_eval():
+        if jnp.isfinite(problem.path_length + problem.changes):
+            return
+        settings = resolve(policy, problem).settings
+        for key in ("gamma", "window", "period"):
+            if not settings.get(key, 1) > 0:
+                raise InputError(
+                    f"the default {key} follows the drift, which this problem does not give: set "
+                    f"{key}, or give the problem its path_length and changes"
+                )
 
 
 class Wrapper(Policy[State]):
     """A policy that runs another. Settings that are not its own go to that one."""
 
-    base: Policy[Any] = internal()
-    rate: Rate | None = internal(default=None, static=True)
-    """The regret rate that is published for this wrapper over this base."""
+    base: Policy[Any] = part()
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        return self.base.derived(problem)
-
-    def memory(self, problem: Problem) -> Array:
-        return self.base.memory(problem)
-
-    def reach(self, problem: Problem) -> Array:
-        return self.base.reach(problem)
-
-    def guarantees(self, problem: Problem, truth: Problem) -> dict[str, Array]:
-        return {} if self.rate is None else {"theory_rate": self.rate.at(truth)}
-
-    def buffer_spans(self, problem: Problem) -> list[Array]:
-        return self.base.buffer_spans(problem)
-
-    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
-        return self.replace(base=self.base.with_buffers(problem, lifetime, spans))
-
-    def settings(self) -> dict[str, Setting]:
-        return self.base.settings() | super().settings()
-
-    def configure(self, settings: Mapping[str, Any]) -> Self:
-        own_keys = super().settings()
-        own = {key: value for key, value in settings.items() if key in own_keys}
-        rest = {key: value for key, value in settings.items() if key not in own_keys}
-        return super().configure(own).replace(base=self.base.configure(rest))
+    @property
+    def takes_disjoint_arms(self) -> bool:
+        return takes_disjoint_arms(self.base)
 
 
-def grown(capacity: int | None, needed: float, lifetime: int) -> int:
-    """A buffer length that covers `needed` rounds. A length that is set already only doubles,
-    so that trials with slightly different needs share a compilation."""
-    rounds = max(int(min(lifetime, needed)), 1)
-    capacity = capacity or rounds
-    while capacity < rounds:
-        capacity *= 2
-    return min(capacity, lifetime)
+def wrapped(base: Resolved, own: Mapping[str, Scalar], longest: Scalar = math.inf) -> Resolved:
+    """For a wrapper with these settings of its `own`, which keeps a base for at most `longest`."""
+    return dataclasses.replace(
+        base,
+        settings={**base.settings, **own},
+        memory=jnp.minimum(base.memory, longest),
+        history=jnp.minimum(base.history, longest),
+        theory=Resolved.theory,
+    )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
@@ -11,8 +10,8 @@ from jax import Array, lax
 
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.pytree import Pytree
-from jaxbandits.numerics.settings import Setting
-from jaxbandits.policies.base import Info, Policy, Wrapper
+from jaxbandits.policies.base import Info, Policy, Resolved, Wrapper, resolve, wrapped
+from jaxbandits.policies.spec import configure, keys_of, part
 from jaxbandits.theory.problem import Problem
 
 _LEARNT = ("gamma", "theorem_gamma", "window")
@@ -62,6 +61,8 @@ class BOB(Wrapper[BOBState]):
     instead, which is our adaptation.
     """
 
+    base: Policy[Any] = part(hiding=_LEARNT)
+
     def init(self, problem: Problem, key: Array) -> BOBState:
         scores, zero = problem.zeros(len(Schedule.of(problem).memories)), jnp.int32(0)
         inner = self._candidate(problem, zero).init(problem, key)
@@ -79,9 +80,10 @@ class BOB(Wrapper[BOBState]):
             inner = self._candidate(problem, choice).init(problem, init_key)
             return state.replace(choice=choice, earned=problem.zeros(), inner=inner)
 
-        state = lax.cond(state.rounds % Schedule.of(problem).block == 0, begin_block, lambda: state)
+        begins = state.rounds % Schedule.of(problem).block == 0
+        state = lax.cond(begins, begin_block, lambda: state)
         base = self._candidate(problem, state.choice)
-        index, inner, info = base.select(state.inner, arms, available, key)
+        index, inner, info = base.select(state.inner, arms, available, _unspent(key, begins))
         return index, state.replace(inner=inner), info
 
     def update(self, state: BOBState, index: Array, x: Array, reward: Array) -> BOBState:
@@ -98,33 +100,32 @@ class BOB(Wrapper[BOBState]):
         ends = state.rounds % schedule.block == 0
         return state.replace(scores=lax.cond(ends, end_block, lambda: state.scores))
 
-    def settings(self) -> dict[str, Setting]:
-        return {key: one for key, one in super().settings().items() if key not in _LEARNT}
-
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        return {key: one for key, one in super().derived(problem).items() if key not in _LEARNT}
-
-    def memory(self, problem: Problem) -> Array:
-        return problem.zeros() + Schedule.of(problem).block
-
-    def buffer_spans(self, problem: Problem) -> list[Array]:
-        return self._remembering(Schedule.of(problem).block).buffer_spans(problem)
-
-    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
-        return super().with_buffers(problem, min(lifetime, Schedule.of(problem).block), spans)
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        block = Schedule.of(problem).block
+        longest = wrapped(resolve(self._remembering(block, problem.dtype), problem), {}, block)
+        settings = {key: one for key, one in longest.settings.items() if key not in _LEARNT}
+        return dataclasses.replace(longest, settings=settings)
 
     def _candidate(self, problem: Problem, choice: Array) -> Policy[Any]:
         memory = jnp.array(Schedule.of(problem).memories, jnp.int32)[choice]
         return self._remembering(memory, problem.dtype)
 
-    def _remembering(self, memory: int | Array, dtype: Any = float) -> Policy[Any]:
-        if "window" in self.base.settings():
-            return self.base.configure({"window": memory})
-        if "gamma" in self.base.settings():
-            return self.base.configure({"gamma": 1 - 1 / jnp.maximum(memory, 2).astype(dtype)})
+    def _remembering(self, memory: int | Array, dtype: Any) -> Policy[Any]:
+        if "window" in keys_of(self.base):
+            return configure(self.base, {"window": memory})
+        if "gamma" in keys_of(self.base):
+            return configure(self.base, {"gamma": 1 - 1 / jnp.maximum(memory, 2).astype(dtype)})
         raise InputError(
             f"BOB needs a base with a gamma or a window, and {type(self.base).__name__} has neither"
         )
+
+
+def _unspent(key: Array, is_spent: Array) -> Array:
+    """Another key, if this one has been split. It has the same words in reverse, which gives
+    independent draws but the same ties in `choose`, so that stored agents play on as they did."""
+    words = jax.random.key_data(key)
+    words = jnp.where(is_spent, words[::-1], words)
+    return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key))  # type: ignore[no-any-return]
 
 
 def _chances(state: BOBState) -> Array:

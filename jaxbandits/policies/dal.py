@@ -1,8 +1,7 @@
 """Restarts that a change detector decides."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +9,12 @@ from jax import Array, lax
 
 from jaxbandits.errors import InputError
 from jaxbandits.estimators.detector import DIVERGENCES, Detector
+from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.linalg import spanning_rows
 from jaxbandits.numerics.links import Logistic
-from jaxbandits.numerics.pytree import Pytree, Scalar, where
-from jaxbandits.numerics.settings import POSITIVE, Choice, setting, whole
-from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.numerics.pytree import Pytree, where
+from jaxbandits.policies import keywords
+from jaxbandits.policies.base import Info, Resolved, Wrapper, resolve, wrapped
 from jaxbandits.theory.problem import Problem
 
 
@@ -34,22 +34,13 @@ class DALState(Pytree):
     inner: Any
 
 
-class DAL(Wrapper[DALState]):
+class DAL(keywords.Detection, Wrapper[DALState]):
     """Detection-augmented learning (Gerogiannis, Huang, Bose and Veeravalli), for fixed arms.
 
     A likelihood ratio test watches each arm's rewards, and its alarm restarts `base`. In the k-th
     epoch, A arms that span the rest are played at the start of every ⌈A/α⌉ rounds, unseen by
     `base`, with α = sqrt(kA)/(2 sqrt(T) ln² T).
     """
-
-    forcing: Scalar = setting(POSITIVE, default=1.0)
-    """Multiplies α. At 1 and usual horizons, the spanning arms are played once in an epoch."""
-    history: int = setting(whole(1), default=10_000, static=True)
-    """Changes are looked for in this many last rounds. The published test has no such cap."""
-    divergence: str | None = setting(
-        Choice({name: name for name in DIVERGENCES}), default=None, static=True
-    )
-    """The default is Bernoulli's under the logistic link, and otherwise the Gaussian."""
 
     def init(self, problem: Problem, key: Array) -> DALState:
         if not problem.fixed_arms:
@@ -74,7 +65,7 @@ class DAL(Wrapper[DALState]):
     ) -> tuple[Array, DALState, Info]:
         cover, size = lax.cond(
             state.detector.rounds == 0,
-            lambda: spanning_rows(arms),
+            lambda: spanning_rows(dense(arms)),
             lambda: (state.cover, state.cover_size),
         )
         place = state.age % self._spacing(state, size)
@@ -89,7 +80,9 @@ class DAL(Wrapper[DALState]):
 
     def update(self, state: DALState, index: Array, x: Array, reward: Array) -> DALState:
         problem = state.problem
-        usual = "bernoulli" if isinstance(problem.link, Logistic) else "gaussian"
+        is_known = problem.is_bernoulli is not None
+        is_bernoulli = problem.is_bernoulli if is_known else isinstance(problem.link, Logistic)
+        usual = "bernoulli" if is_bernoulli else "gaussian"
         detector, alarm = state.detector.add(
             problem, DIVERGENCES[self.divergence or usual], index, reward
         )
@@ -102,9 +95,8 @@ class DAL(Wrapper[DALState]):
             inner=where(alarm, fresh, learnt),
         )
 
-    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
-        sized = super().with_buffers(problem, lifetime, spans)
-        return sized.replace(history=min(self.history, lifetime))
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        return wrapped(resolve(self.base, problem), {})
 
     def _spacing(self, state: DALState, size: Array) -> Array:
         """⌈A/α⌉."""

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.pytree import Pytree, Scalar, put, take, where
-from jaxbandits.numerics.settings import POSITIVE, setting, whole
-from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.numerics.pytree import Pytree, put, take, where
+from jaxbandits.policies import keywords
+from jaxbandits.policies.base import Info, Resolved, Wrapper, resolve, wrapped
 from jaxbandits.theory.problem import Problem
 
 
@@ -51,7 +51,7 @@ class MasterState(Pytree):
     alarm: Array
 
 
-class Master(Wrapper[MasterState]):
+class Master(keywords.Scales, Wrapper[MasterState]):
     """MASTER (Wei and Luo 2021), which needs no knowledge of the drift.
 
     Time is cut into blocks of 2^n rounds, n = `first_scale`, then n + 1, and so on. In a block,
@@ -60,10 +60,6 @@ class Master(Wrapper[MasterState]):
     (1) if an instance ends whose interval paid 9ρ̂(2^j) more, on average, than the block's least
     ĝ, or (2) if the block's mean of ĝ - r over its t rounds reaches 3ρ̂(t).
     """
-
-    first_scale: int = setting(whole(0, 30), default=13, static=True)
-    threshold: Scalar = setting(POSITIVE, default=1.0)
-    """Multiplies ρ̂. At 1, as published, neither test can fire at any practical horizon."""
 
     def init(self, problem: Problem, key: Array) -> MasterState:
         last_scale = (problem.horizon - 1 + 2**self.first_scale).bit_length() - 1
@@ -111,8 +107,9 @@ class Master(Wrapper[MasterState]):
 
         ends = state.scheduled & (block.rounds % _lengths(state) == 0)
         lengths, rounds = _lengths(state).astype(problem.dtype), block.rounds.astype(problem.dtype)
-        paid_more = earned / lengths >= block.lowest_score + 9 * self._margin(problem, lengths)
-        paid_less = block.surplus / rounds >= 3 * self._margin(problem, rounds)
+        margin = self._margin(problem)
+        paid_more = earned / lengths >= block.lowest_score + 9 * margin / jnp.sqrt(lengths)
+        paid_less = block.surplus / rounds >= 3 * margin / jnp.sqrt(rounds)
         alarm = (ends & paid_more).any() | paid_less
 
         following = Block.start(problem, jnp.where(alarm, self.first_scale, block.scale + 1))
@@ -124,15 +121,16 @@ class Master(Wrapper[MasterState]):
             alarm=alarm,
         )
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
+    def resolve_defaults(self, problem: Problem) -> Resolved:
         own = {"first_scale": self.first_scale, "threshold": self.threshold}
-        return super().derived(problem) | {key: jnp.asarray(value) for key, value in own.items()}
+        return wrapped(resolve(self.base, problem), own)
 
-    def _margin(self, problem: Problem, rounds: Array) -> Array:
-        """ρ̂(t) = 6 (log2 T + 1) e ρ(t), with ρ(t) = 4de/sqrt(t) and e = ln(T/δ)."""
-        delta = self.base.derived(problem).get("delta", problem.zeros() + 1 / (2 * problem.horizon))
+    def _margin(self, problem: Problem) -> Array:
+        """ρ̂(1), where ρ̂(t) = 6 (log2 T + 1) e ρ(t), with ρ(t) = 4de/sqrt(t) and e = ln(T/δ)."""
+        tuned = resolve(self.base, problem).tuning
+        delta = tuned.delta if tuned else problem.zeros() + 1 / (2 * problem.horizon)
         e = problem.log_horizon - jnp.log(delta)
-        rho = 4 * problem.dim * e / jnp.sqrt(rounds)
+        rho = 4 * problem.dim * e
         return self.threshold * 6 * (math.log2(problem.horizon) + 1) * e * rho
 
 

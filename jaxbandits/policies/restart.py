@@ -1,15 +1,14 @@
 """Periodic restarts of any policy."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.numerics.pytree import Pytree, where
-from jaxbandits.numerics.settings import setting, whole
-from jaxbandits.policies.base import Info, Wrapper
+from jaxbandits.policies import keywords
+from jaxbandits.policies.base import Info, Resolved, Wrapper, check_drift_is_known, resolve, wrapped
 from jaxbandits.theory import tuning
 from jaxbandits.theory.problem import Problem
 
@@ -21,16 +20,14 @@ class RestartState(Pytree):
     inner: Any
 
 
-class Restart(Wrapper[RestartState]):
+class Restart(keywords.Period, Wrapper[RestartState]):
     """The restart strategy of Zhao et al. (2020): a fresh `base` every H rounds.
 
     Default: H = d^(1/4) sqrt(T/(1 + P)), rounded up.
     """
 
-    period: int | Array | None = setting(whole(1), default=None)
-    """H."""
-
     def init(self, problem: Problem, key: Array) -> RestartState:
+        check_drift_is_known(self, problem)
         rounds = jnp.int32(0)
         return RestartState(problem, key, rounds, self._fresh(problem, key, rounds))
 
@@ -49,21 +46,9 @@ class Restart(Wrapper[RestartState]):
         )
         return state.replace(rounds=rounds, inner=inner)
 
-    def derived(self, problem: Problem) -> dict[str, Array]:
-        return super().derived(problem) | {"period": tuning.period(problem, self.period)}
-
-    def memory(self, problem: Problem) -> Array:
-        return jnp.minimum(
-            super().memory(problem), tuning.period(problem, self.period).astype(problem.dtype)
-        )
-
-    def buffer_spans(self, problem: Problem) -> list[Array]:
-        return [tuning.period(problem, self.period), *super().buffer_spans(problem)]
-
-    def with_buffers(self, problem: Problem, lifetime: int, spans: Sequence[float]) -> Self:
-        # A power of two, so that trials whose periods differ a little share a compilation.
-        longest = 1 << (int(spans[0]) - 1).bit_length()
-        return super().with_buffers(problem, min(lifetime, longest), spans[1:])
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        period = tuning.period(problem, self.period)
+        return wrapped(resolve(self.base, problem), {"period": period}, longest=period)
 
     def _fresh(self, problem: Problem, key: Array, rounds: Array) -> Any:
         return self.base.init(problem, jax.random.fold_in(key, rounds))

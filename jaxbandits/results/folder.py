@@ -164,6 +164,24 @@ def _without_source(table: dict[str, Any]) -> dict[str, Any]:
     return _without(table, "source") if set(table) == {"class", "source"} else table
 
 
+def _by_settings(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Older folders describe an instance of a built-in policy by its private fields. So that those
+    can be carried on, this keeps of an instance only the settings that both forms have."""
+    name = table["name"]
+    if not isinstance(name, Mapping) or not ("instance" in name or "rate" in name):
+        return dict(table)
+    fields, settings = name.get("instance", name), dict[str, Any]()
+    while fields:
+        factors = {key: {"times": one} for key, one in fields.get("factors", {}).items()}
+        settings |= {"assume": fields["values"] | factors} if "values" in fields else {}
+        settings |= {"assume": fields["assume"]} if "assume" in fields else {}
+        settings |= {key: one for key, one in fields.items() if type(one) in (int, float)}
+        fields = fields.get("base")
+    if "forgetting" in settings:
+        settings["gamma"] = 1 - settings["forgetting"]
+    return {**table, "name": _without(settings, "forgetting", "refit_every")}
+
+
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     """All but more trials, more policies, and new labels."""
     found = _changes(_without(old, "trials", "policy"), _without(new, "trials", "policy"))
@@ -173,6 +191,8 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         )
 
     before, after = ([_without(policy, "label") for policy in one["policy"]] for one in (old, new))
+    if '"stationary": ' in json.dumps(before):
+        before, after = ([_by_settings(policy) for policy in some] for some in (before, after))
     added = [policy for policy in after if policy not in before]
     for number, policy in enumerate(before, 1):
         if policy not in after:

@@ -46,6 +46,8 @@ _LOOKS = {
     "glm-ucb": (_BLACK, ":"),
     "log-ucb1": (_GREY, ":"),
     "scb-pw-weight-ucb": (_INDIGO, "-"),
+    "sc-d-glucb": (_ORANGE, "-"),
+    "sc-sw-glucb": (_SKY, "--"),
     "auto-weight-ucb": (_BLACK, "-"),
     "d-lin-ts": (_SKY, "-"),
     "d-rand-lin-ucb": (_GREEN, "-"),
@@ -77,10 +79,12 @@ def looks(policies: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     """A line's colour and dash for each label, given its policy. A built-in policy keeps its colour
     under any label; a look that is taken gets another dash."""
     found: dict[str, tuple[str, str]] = {}
-    for label in sorted(policies, key=lambda label: policies[label] not in _LOOKS):
+    known = {name.replace("-", ""): look for name, look in _LOOKS.items()}  # as their classes are
+    usuals = {label: known.get(name.replace("-", "").lower()) for label, name in policies.items()}
+    for label in sorted(policies, key=lambda label: usuals[label] is None):
         colours = {colour for colour, _ in found.values()}
         wishes = [(colour, "-") for colour in _PALETTE if colour not in colours]
-        if usual := _LOOKS.get(policies[label]):
+        if usual := usuals[label]:
             wishes = [usual, *((usual[0], dash) for dash in _DASHES)]
         wishes += [(colour, dash) for dash, colour in itertools.product(_DASHES, _PALETTE)]
         found[label] = next((wish for wish in wishes if wish not in found.values()), wishes[0])

@@ -14,9 +14,10 @@ from jaxbandits.environments import sampling
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError, suggest
 from jaxbandits.limits import MAX_HORIZON
+from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.pytree import Pytree, cast, put, take
 from jaxbandits.numerics.settings import Setting, whole
-from jaxbandits.policies.base import Policy
+from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.simulation.curves import Curves
 from jaxbandits.simulation.fusible import fusible
 from jaxbandits.simulation.round import Tally, play_round
@@ -50,6 +51,8 @@ class Run(Pytree):
     """(horizon, ...) for each recorded name. Fixed arms are recorded once, as (count, d)."""
     blocks: dict[str, Array]
     """(BLOCKS,) for each of `BY_BLOCK`, on a user's data: sums over the rounds that count."""
+    state: Any = None
+    """The policy's state after the last round, if `keep_state` asked for it."""
 
 
 def checkpoint_rounds(horizon: int, checkpoints: int) -> NDArray[np.int64]:
@@ -75,12 +78,18 @@ def rollout(
     horizon: int,
     checkpoints: int = 200,
     record: Sequence[str] = (),
+    state: Any = None,
+    keep_state: bool = False,
 ) -> Run:
     """Play one run, in JAX's default float type. It works under `jit` and `vmap`.
 
     The environment and the policy are pytrees, so either may be mapped over or passed through
-    `jit`; the keyword arguments must be static. Traced settings cannot be checked, and they leave
-    a policy that stores past rounds with room for the whole horizon.
+    `jit`; the keyword arguments other than `state` must be static. Traced settings cannot be
+    checked, and they leave a policy that stores past rounds with room for the whole horizon.
+
+    Args:
+        state: the policy's state before the first round, in place of what `init` gives.
+        keep_state: whether the result has its state after the last.
     """
     horizon = HORIZON.parse(horizon)
     checkpoints = min(Setting("checkpoints", whole(1)).parse(checkpoints), horizon)
@@ -89,14 +98,26 @@ def rollout(
     with _unless_traced():
         environment.check(horizon)
     with _unless_traced():
-        policy = policy.sized(problem, horizon)
+        problem = with_history(problem, float(resolve(policy, problem).history))
     environment, policy = cast((environment, policy), dtype)
     if record:
         check_record(record, recordable(environment, policy, problem))
+    arguments = environment, policy, problem, key, checkpoints, tuple(record), state
     with jax.default_matmul_precision("highest"):
-        return fusible(
-            lambda: play(environment, policy, problem, key, checkpoints, tuple(record))
-        )()
+        run = fusible(lambda: play(*arguments))()
+    return run if keep_state else run.replace(state=None)
+
+
+def with_history(problem: Problem, needed: float) -> Problem:
+    """The problem with a `history` that covers so many rounds, or the horizon.
+
+    One that is set already only doubles, so that trials whose needs differ share a compilation.
+    """
+    rounds = max(int(min(problem.horizon, needed)), 1)
+    history = problem.history or rounds
+    while history < rounds:
+        history *= 2
+    return problem.replace(history=min(history, problem.horizon))
 
 
 def check_record(names: Sequence[str], known: Collection[str]) -> None:
@@ -146,8 +167,9 @@ def play(
     key: Array,
     checkpoints: int,
     record: tuple[str, ...],
+    state: Any = None,
 ) -> Run:
-    """`rollout`, for arguments that are checked, cast and sized.
+    """`rollout`, for arguments that are checked and cast.
 
     Every loop has a static count, since a GPU would otherwise wait for the host to test it.
     """
@@ -180,10 +202,11 @@ def play(
         curves = now.curves.extended(first, jax.tree.map(jnp.add, sums(now.total), running))
         return _Progress(world, state, total, lost, curves, recorded)
 
-    world, state = environment.init(world_key, horizon), policy.init(problem, init_key)
+    world = environment.init(world_key, horizon)
+    state = policy.init(problem, init_key) if state is None else state
     offered, once = recordable(environment, policy, problem) if record else {}, {}
     if "arm_features" in record and problem.fixed_arms:
-        once["arm_features"], _ = environment.offer(*_first_round(environment, world))
+        once["arm_features"] = dense(environment.offer(*_first_round(environment, world))[0])
     blank = {
         name: jnp.zeros((horizon, *one.shape), one.dtype)
         for name, one in offered.items()
@@ -213,6 +236,7 @@ def play(
         alarms=total.alarms,
         record=end.record | once,
         blocks=tallies,
+        state=end.state,
     )
 
 

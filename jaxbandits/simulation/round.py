@@ -1,6 +1,5 @@
 """One round: the environment offers arms, the policy selects one, is paid, and learns."""
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -9,8 +8,15 @@ from jax import Array
 
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.pytree import Pytree, take, where
-from jaxbandits.policies.base import Info, Policy
+from jaxbandits.numerics.gram import dense, features_of
+from jaxbandits.numerics.pytree import Pytree, where
+from jaxbandits.policies.base import Info, Policy, takes_disjoint_arms
+
+_TRUTHS = {
+    *("action", "observed_reward", "arm_features", "accepted"),
+    *("theta", "mean_reward", "available"),
+}
+"""What is recorded of the world. An `Info` field of the same name is `policy_<name>`."""
 
 
 class Tally(Pytree):
@@ -38,10 +44,11 @@ def play_round(
 ) -> tuple[Any, Tally, dict[str, Array]]:
     """Return the policy's next state, the round's tally, and all that could be recorded of it."""
     arms, available = environment.offer(world, round_)
-    index, after, info = policy.select(state, arms, available, key)
+    offered: Any = arms if takes_disjoint_arms(policy) else dense(arms)
+    index, after, info = policy.select(state, offered, available, key)
     index = jnp.asarray(index, jnp.int32)
     paid = environment.pay(round_, arms, index)
-    after = policy.update(after, index, take(arms, index), paid.reward)
+    after = policy.update(after, index, features_of(arms, index), paid.reward)
     if _types(after) != _types(state):
         raise InputError(
             f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
@@ -59,14 +66,18 @@ def play_round(
         unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
         alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
     )
-    reported = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
-    detail = {"action": index, "observed_reward": paid.reward, "arm_features": arms}
+    detail = {"action": index, "observed_reward": paid.reward, "arm_features": dense(arms)}
     detail |= environment.detail(round_, arms)
-    detail |= {name: jnp.asarray(value) for name, value in reported.items() if value is not None}
+    if paid.accepted is not None:
+        seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
+        detail |= {"accepted": paid.accepted, "observed_reward": seen}
+    detail |= {
+        f"policy_{name}" if name in _TRUTHS else name: jnp.asarray(value)
+        for name, value in vars(info).items()
+        if value is not None
+    }
     if paid.accepted is None:
         return after, tally, detail
-    seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
-    detail |= {"accepted": paid.accepted, "observed_reward": seen}
     tally = tally.replace(alarms=tally.alarms * paid.accepted)  # a rejected row repeats the last
     return where(paid.accepted, after, state), tally, detail
 

@@ -41,17 +41,15 @@ def linear(problem: Problem, tuning: Tuning) -> Bound:
 
 def generalized(problem: Problem, tuning: Tuning) -> Bound:
     """Theorem 2."""
-    scale = 2 * problem.k_mu / problem.c_mu
-    radius = scale * radii.generalized(problem, tuning, _final_count(problem, tuning))
-    return _drifting(problem, tuning, radius, scale * problem.k_mu)
+    radius = radii.generalized(problem, tuning, _final_count(problem, tuning))
+    return _drifting(problem, tuning, radius, 2 * problem.k_mu**2 / problem.c_mu)
 
 
 def self_concordant(problem: Problem, tuning: Tuning) -> Bound:
     """Theorem 3."""
-    ratio = problem.k_mu / jnp.sqrt(problem.c_mu)
-    scale = 2 * jnp.sqrt(1 + 2 * problem.radius) * ratio
-    radius = scale * radii.self_concordant(problem, tuning, _final_count(problem, tuning))
-    return _drifting(problem, tuning, radius, scale * ratio)
+    radius = radii.self_concordant(problem, tuning, _final_count(problem, tuning))
+    drift_scale = 2 * jnp.sqrt(1 + 2 * problem.reach) * problem.k_mu**2 / problem.c_mu
+    return _drifting(problem, tuning, radius, drift_scale)
 
 
 def piecewise(problem: Problem, tuning: Tuning) -> Bound:
@@ -60,7 +58,7 @@ def piecewise(problem: Problem, tuning: Tuning) -> Bound:
     bias = problem.changes * rounds * jnp.maximum(trivial(problem) / problem.horizon, 1)
     rho = radii.piecewise(problem, tuning, _final_count(problem, tuning))
     ratio = problem.arm_norm**2 * problem.k_mu / (tuning.ridge * problem.c_mu)
-    scale = 2 * jnp.sqrt((1 + 2 * problem.radius) * problem.k_mu)
+    scale = 2 * jnp.sqrt((1 + 2 * problem.reach) * problem.k_mu)
     bound = Bound(bias, scale * rho * _widths(problem, tuning, ratio), bias * jnp.nan)
     return bound.where((tuning.forgetting > 0) & (tuning.forgetting <= 1 / 2))
 

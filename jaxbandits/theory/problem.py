@@ -40,6 +40,12 @@ class Problem(Pytree):
     """The greatest slope of μ on [-LS, LS]."""
     ridge: Array | None = None
     """A λ that suits a user's data. It takes the place of the theorems' defaults."""
+    blocks: int = static(default=1)
+    """Into how many equal blocks the d features fall, such that each arm lies within one."""
+    history: int | None = static(default=None)
+    """The most past rounds that a policy need store, if that is known to be less than T."""
+    is_bernoulli: bool | None = static(default=None)
+    """Whether every reward is 0 or 1, if that is known."""
 
     @property
     def dtype(self) -> Any:

@@ -1,6 +1,12 @@
-"""Confidence radii. `count` is N = Σ γ^(2 age), the paper's (1 - γ^2t)/(1 - γ²)."""
+"""Confidence radii. `count` is N = Σ γ^(2 age), the paper's (1 - γ^2t)/(1 - γ²).
+
+Section 5 and its relatives set L = 1. For another L they are applied to x/L, Lθ and λ/L², so that
+a change of units changes no decision.
+"""
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import jax.numpy as jnp
 from jax import Array
@@ -8,43 +14,99 @@ from jax import Array
 from jaxbandits.theory.problem import Problem
 from jaxbandits.theory.tuning import Tuning
 
+Radius: TypeAlias = Callable[[Problem, Tuning, Array], Array]
+
 
 def linear(problem: Problem, tuning: Tuning, count: Array) -> Array:
     """β, equation (5)."""
     return jnp.sqrt(tuning.ridge) * problem.radius + _noise_term(problem, tuning, count)
 
 
-def windowed(problem: Problem, tuning: Tuning, window: Array) -> Array:
-    """β of SW-UCB (Cheung, Simchi-Levi and Zhu 2019)."""
+def windowed(problem: Problem, tuning: Tuning, count: Array) -> Array:
+    """β of SW-UCB (Cheung, Simchi-Levi and Zhu 2019). It takes a window to be full."""
+    window = count if tuning.window is None else tuning.window
     growth = jnp.log1p(window.astype(problem.dtype) * problem.arm_norm**2 / tuning.ridge)
     noise_term = problem.noise * jnp.sqrt(problem.dim * (growth - jnp.log(tuning.delta)))
     return jnp.sqrt(tuning.ridge) * problem.radius + noise_term
 
 
-def generalized(problem: Problem, tuning: Tuning, count: Array) -> Array:
+def generalized_set(problem: Problem, tuning: Tuning, count: Array) -> Array:
     """β̄, equation (11)."""
     bias = jnp.sqrt(tuning.ridge) * problem.c_mu * problem.radius
     return bias + _noise_term(problem, tuning, count)
 
 
-def self_concordant(problem: Problem, tuning: Tuning, count: Array) -> Array:
+def generalized(problem: Problem, tuning: Tuning, count: Array) -> Array:
+    """(2k/c) β̄, which multiplies |x|_{V⁻¹} in equation (12)."""
+    return 2 * problem.k_mu / problem.c_mu * generalized_set(problem, tuning, count)
+
+
+def self_concordant_set(problem: Problem, tuning: Tuning, count: Array) -> Array:
     """β̃, equation (16)."""
-    d, m = problem.dim, problem.reward_bound
-    q = jnp.sqrt(tuning.ridge * problem.c_mu)
-    growth = jnp.log1p(problem.arm_norm**2 * problem.k_mu * count / (q**2 * d))
-    confidence = d * math.log(2) - jnp.log(tuning.delta)
-    return q / (2 * m) + (2 * m / q) * confidence + (d * m / q) * growth + q * problem.radius
+    q = _root_penalty(problem, tuning)
+    return _bernstein_term(problem, q, tuning.delta, count) + q * problem.reach
+
+
+def self_concordant(problem: Problem, tuning: Tuning, count: Array) -> Array:
+    """2 sqrt(1 + 2LS) (k/sqrt(c)) β̃, which multiplies |x|_{V⁻¹} in equation (17)."""
+    scale = 2 * jnp.sqrt(1 + 2 * problem.reach) * problem.k_mu / jnp.sqrt(problem.c_mu)
+    return scale * self_concordant_set(problem, tuning, count)
 
 
 def piecewise(problem: Problem, tuning: Tuning, count: Array) -> Array:
     """ρ of Appendix D.1 with D = ln T / ln(1/γ), so that γ^D = 1/T. At γ = 1 it is β̃."""
-    forgets = tuning.forgetting > 0
-    memory = 1 / jnp.where(forgets, tuning.forgetting, 1)
-    faded = math.exp(-problem.log_horizon)  # γ^D
-    norm, q = problem.arm_norm, jnp.sqrt(tuning.ridge * problem.c_mu)
-    stale = (2 * norm**2 * problem.radius * problem.k_mu + norm * problem.reward_bound) / q
-    rho = stale * faded * memory + self_concordant(problem, tuning, (1 - faded**2) * memory)
-    return jnp.where(forgets, rho, self_concordant(problem, tuning, count))
+    stale, faded = _stale_term(problem, tuning), math.exp(-problem.log_horizon)
+    count = jnp.where(tuning.forgetting > 0, (1 - faded**2) * _memory(tuning), count)
+    return stale + self_concordant_set(problem, tuning, count)
+
+
+def unprojected(problem: Problem, tuning: Tuning, count: Array) -> Array:
+    """β/sqrt(c) of SC-D-GLUCB and SC-SW-GLUCB (Russac, Faury, Cappé and Garivier 2021).
+
+    It is derived from Theorem 6 and Lemma 10, and has not been checked against the original.
+    """
+    q, faded = _root_penalty(problem, tuning), math.exp(-problem.log_horizon)
+    discounted = (1 - faded**2) * _memory(tuning) / (2 - tuning.forgetting)
+    count = jnp.where(tuning.forgetting > 0, discounted, count)
+    p = _bernstein_term(problem, q, tuning.delta * faded, count) / q
+    size = 1 + problem.reach + _stale_term(problem, tuning) / q  # 1 + S̄
+    return problem.k_mu * q * (size + p * jnp.sqrt(size) + p**2) ** 1.5 / jnp.sqrt(problem.c_mu)
+
+
+def mirror_descent(problem: Problem, tuning: Tuning, rounds: Array) -> Array:
+    """β of GLB-OMD (Zhang et al. 2025), after `rounds` rounds whose weights sum to n."""
+    weight = -jnp.expm1(rounds * tuning.log_gamma) * _memory(tuning)
+    weight = jnp.where(tuning.forgetting > 0, weight, rounds) * problem.arm_norm**2
+    dim, ridge, pace = problem.dim, tuning.ridge, 1 + problem.reach
+    confidence = 10 * pace * jnp.log(math.pi**2 * (rounds + 1) ** 2 / (3 * tuning.delta))
+    growth = 2 * pace * (3 * pace + 1 / 2) * dim * jnp.log1p(weight / (4 * ridge * dim))
+    return jnp.sqrt(4 * ridge * problem.radius**2 + confidence + growth)
+
+
+def _root_penalty(problem: Problem, tuning: Tuning) -> Array:
+    """sqrt(λc), in the units where L = 1."""
+    return jnp.sqrt(tuning.ridge * problem.c_mu) / problem.arm_norm
+
+
+def _bernstein_term(problem: Problem, q: Array, delta: Array, count: Array) -> Array:
+    """Theorem 6's bound on the noise."""
+    d, m = problem.dim, problem.reward_bound
+    growth = jnp.log1p(problem.k_mu * count / (q**2 * d))
+    return q / (2 * m) + (2 * m / q) * (d * math.log(2) - jnp.log(delta)) + (d * m / q) * growth
+
+
+def _stale_term(problem: Problem, tuning: Tuning) -> Array:
+    """What the rounds before the last D can add, whatever θ was then. It is 0 with no discount."""
+    size = (2 * problem.reach * problem.k_mu + problem.reward_bound) / _root_penalty(
+        problem, tuning
+    )
+    stale = size * math.exp(-problem.log_horizon) * _memory(tuning)
+    return jnp.where(tuning.forgetting > 0, stale, 0)
+
+
+def _memory(tuning: Tuning) -> Array:
+    """1/(1 - γ), or any finite number at γ = 1."""
+    return 1 / jnp.where(tuning.forgetting > 0, tuning.forgetting, 1)
 
 
 def _noise_term(problem: Problem, tuning: Tuning, count: Array) -> Array:

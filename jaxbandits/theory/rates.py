@@ -52,6 +52,8 @@ PREVIOUS_LINEAR = Rate(3 / 4, 7 / 8, path_length=1 / 4)
 """Russac et al. (2019). Section 2 gives SW-UCB and RestartUCB the same."""
 PREVIOUS_GENERALIZED = Rate(4 / 5, 9 / 10, path_length=1 / 5, k_mu=2, inverse_c_mu=1)
 """Faury et al. (2021), for GLB and for SCB."""
+PREVIOUS_PIECEWISE = Rate(2 / 3, 2 / 3, changes=1 / 3, inverse_c_mu=1 / 3)
+"""Russac et al. (2021)."""
 
 # Wei and Luo (2021), in terms of the path length.
 MASTER_LINEAR = Rate(2 / 3, 1, path_length=1 / 3)

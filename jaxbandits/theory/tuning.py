@@ -8,12 +8,21 @@ from jaxbandits.theory.problem import Problem
 
 
 class Tuning(Pytree):
+    """The settings in force that the formulas need."""
+
     forgetting: Array
     """1 - γ. Near 1, γ itself would lose most of its digits."""
     ridge: Array
     """λ."""
     delta: Array
     """δ."""
+    window: Array | None = None
+    """w, for a sliding window."""
+
+    @property
+    def log_gamma(self) -> Array:
+        """ln γ, kept finite so that γ⁰ is 1 even where γ has rounded to 0."""
+        return jnp.maximum(jnp.log1p(-self.forgetting), -1e4)
 
 
 def linear(problem: Problem) -> Tuning:
@@ -28,19 +37,27 @@ def generalized(problem: Problem) -> Tuning:
 
 
 def self_concordant(problem: Problem) -> Tuning:
-    """Theorem 3: 1 - γ = sqrt(k P/(dT)), λ = d ln(T)/c. Section 7.2 drops a k below 1."""
-    rate = jnp.maximum(problem.k_mu, 1) * _drift_rate(problem)
-    return _tuning(problem, jnp.sqrt(rate), problem.dim * problem.log_horizon / problem.c_mu)
+    """Theorem 3: 1 - γ = sqrt(k LP/(dT)), λ = L² d ln(T)/c. Section 7.2 drops a k below 1."""
+    rate = jnp.maximum(problem.k_mu, 1) * problem.arm_norm * _drift_rate(problem)
+    ridge = problem.arm_norm**2 * problem.dim * problem.log_horizon / problem.c_mu
+    return _tuning(problem, jnp.sqrt(rate), ridge)
 
 
 def piecewise(problem: Problem) -> Tuning:
-    """Theorem 4: 1 - γ = (Γ/(dT))^(2/3) but at most 1/2, λ = d ln(T)/c, δ = 1/T."""
+    """Theorem 4: 1 - γ = (Γ/(dT))^(2/3) but at most 1/2, λ = L² d ln(T)/c, δ = 1/T."""
     forgetting = (problem.changes / (problem.dim * float(problem.horizon))) ** (2 / 3)
     return Tuning(
         forgetting=jnp.clip(forgetting, 1 / problem.horizon, 1 / 2),
         ridge=self_concordant(problem).ridge,
         delta=jnp.asarray(1 / problem.horizon, problem.dtype),
     )
+
+
+def unprojected(problem: Problem) -> Tuning:
+    """Russac et al. (2021): 1 - γ = 1/w = (sqrt(c) Γ/(dT))^(2/3), and Theorem 4's λ and δ."""
+    rate = jnp.sqrt(problem.c_mu) * problem.changes / (problem.dim * float(problem.horizon))
+    forgetting = _tuning(problem, rate ** (2 / 3), 1).forgetting
+    return piecewise(problem).replace(forgetting=forgetting, window=_whole(1 / forgetting))
 
 
 def bvd(problem: Problem) -> Tuning:
@@ -55,16 +72,30 @@ def stationary(problem: Problem) -> Tuning:
 
 
 def mirror_descent(problem: Problem) -> Tuning:
-    """Theorem 3's γ, and the λ = d of the experiments of Zhang et al. (2025)."""
-    return self_concordant(problem).replace(ridge=linear(problem).ridge)
+    """Theorem 3's γ, and the λ = L²d of the experiments of Zhang et al. (2025)."""
+    return self_concordant(problem).replace(ridge=problem.arm_norm**2 * problem.dim)
+
+
+def overridden(
+    problem: Problem, defaults: Tuning, ridge: Scalar | None, delta: Scalar | None
+) -> Tuning:
+    """The user's own values come first, and then the λ that suits their data."""
+    given = {"ridge": problem.ridge if ridge is None else ridge, "delta": delta}
+    return defaults.replace(
+        **{key: jnp.asarray(one, problem.dtype) for key, one in given.items() if one is not None}
+    )
 
 
 def period(problem: Problem, given: int | Array | None = None) -> Array:
     """The period H or the window w. Section 7.1's is d^(1/4) sqrt(T/(1 + P)), rounded up."""
     if given is not None:
         return jnp.asarray(given, jnp.int32)
-    rounds = problem.dim**0.25 * jnp.sqrt(problem.horizon / (1 + problem.path_length))
-    return jnp.ceil(rounds * (1 - 1e-6)).astype(jnp.int32)  # rounding must not lift a whole number
+    return _whole(problem.dim**0.25 * jnp.sqrt(problem.horizon / (1 + problem.path_length)))
+
+
+def _whole(rounds: Array) -> Array:
+    """Rounded up, but not by a rounding error. It is 0 if the drift that it follows is unknown."""
+    return jnp.nan_to_num(jnp.ceil(rounds * (1 - 1e-6))).astype(jnp.int32)
 
 
 def _drift_rate(problem: Problem) -> Array:

@@ -1,0 +1,119 @@
+"""The settings of the built-in policies, each declared once for the classes that inherit it."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Literal, Self
+
+from jax import Array
+
+from jaxbandits.estimators.detector import DIVERGENCES
+from jaxbandits.numerics.links import LINKS, Link
+from jaxbandits.numerics.pytree import Scalar
+from jaxbandits.numerics.settings import (
+    NON_NEGATIVE,
+    POSITIVE,
+    Choice,
+    Configurable,
+    Interval,
+    NearOne,
+    setting,
+    whole,
+)
+
+
+class Gamma(Configurable):
+    _: KW_ONLY
+    gamma: Scalar | None = setting(NearOne(Interval(0, 1, "(]")), default=None)
+    """γ, the factor by which a round's weight fades in each later round."""
+
+    @property
+    def forgetting(self) -> Scalar | None:
+        """1 - γ, which is what the pytree holds."""
+        held = vars(self)["gamma"]
+        return None if held is None else held.rest
+
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**{"gamma": vars(self)["gamma"]} | changes)
+
+
+Gamma.gamma = property(  # type: ignore[assignment]
+    lambda self: None if self.forgetting is None else 1 - self.forgetting,
+    lambda self, value: vars(self).update(gamma=value),
+)
+
+
+class WindowLength(Configurable):
+    _: KW_ONLY
+    window: int | Array | None = setting(whole(1), default=None)
+    """w, the number of rounds that are remembered."""
+
+
+class Penalty(Configurable):
+    _: KW_ONLY
+    ridge: Scalar | None = setting(POSITIVE, default=None)
+    """λ, so that V = Σ w x x' + λI."""
+
+
+class RidgeSchedule(Configurable):
+    _: KW_ONLY
+    ridge_schedule: Literal["constant", "cyclic"] = setting(
+        Choice({name: name for name in ("constant", "cyclic")}), default="constant", static=True
+    )
+    """"cyclic" tops up one entry of the ridge in each round, so that V⁻¹ takes O(d²) to update."""
+
+
+class Solvers(Configurable):
+    _: KW_ONLY
+    link: Link | str | None = setting(LINKS, default=None)
+    """μ. The default is the environment's."""
+    newton_steps: int | Array = setting(whole(1), default=100)
+    tolerance: Scalar = setting(POSITIVE, default=1e-4)
+    refit_every: int = setting(whole(1), default=1, static=True)
+    """The estimate is fitted anew once in this many rounds. 1 is the published algorithm."""
+
+
+class ProjectionSteps(Configurable):
+    _: KW_ONLY
+    projection_steps: int | Array = setting(whole(1), default=300)
+
+
+class SearchSteps(Configurable):
+    _: KW_ONLY
+    search_steps: int | Array = setting(whole(1), default=100)
+
+
+class Exploration(Configurable):
+    _: KW_ONLY
+    exploration: Scalar = setting(NON_NEGATIVE, default=1.0)
+    """Multiplies the bonus, the set's radius or the perturbation. 1 is the published algorithm."""
+
+
+class Confidence(Exploration):
+    _: KW_ONLY
+    delta: Scalar | None = setting(Interval(0, 1, "()"), default=None)
+    """δ, the probability with which the confidence radius may fail."""
+
+
+class Period(Configurable):
+    _: KW_ONLY
+    period: int | Array | None = setting(whole(1), default=None)
+    """H, the number of rounds between restarts."""
+
+
+class Scales(Configurable):
+    _: KW_ONLY
+    first_scale: int = setting(whole(0, 30), default=13, static=True)
+    """MASTER's first block has 2^`first_scale` rounds."""
+    threshold: Scalar = setting(POSITIVE, default=1.0)
+    """Multiplies ρ̂. At 1, as published, neither test can fire at any practical horizon."""
+
+
+class Detection(Configurable):
+    _: KW_ONLY
+    forcing: Scalar = setting(POSITIVE, default=1.0)
+    """Multiplies α. At 1 and usual horizons, the spanning arms are played once in an epoch."""
+    history: int = setting(whole(1), default=10_000, static=True)
+    """Changes are looked for in this many last rounds. The published test has no such cap."""
+    divergence: Literal["gaussian", "bernoulli"] | None = setting(
+        Choice({name: name for name in DIVERGENCES}), default=None, static=True
+    )
+    """The default is Bernoulli's for rewards of 0 and 1, and otherwise the Gaussian."""

@@ -1,0 +1,94 @@
+"""A policy made of three parts: a memory, a model and a rule."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.pytree import Pytree
+from jaxbandits.numerics.settings import internal
+from jaxbandits.policies.base import Info, Policy, Resolved, check_drift_is_known
+from jaxbandits.policies.memories import Memory, Past
+from jaxbandits.policies.models import Evidence, Model
+from jaxbandits.policies.rules import Rule
+from jaxbandits.policies.spec import part
+from jaxbandits.theory import tuning
+from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.tuning import Tuning
+
+
+class LearnerState(Pytree):
+    problem: Problem
+    tuning: Tuning
+    decisions: Array
+    past: Past
+    model: Any
+
+
+class Learner(Policy[LearnerState]):
+    """The memory weighs past rounds, the model fits them, and the rule chooses an arm.
+
+    The settings of the parts are the policy's own, and can be swept. Those that are left at None
+    follow `defaults`, which are Theorem 1's unless it is given.
+
+    >>> Learner(Window(window=200), Ridge(), Perturbation())  # doctest: +SKIP
+    """
+
+    memory: Memory = part()
+    model: Model[Any] = part()
+    rule: Rule = part()
+    defaults: Callable[[Problem], Tuning] = internal(default=tuning.linear, static=True)
+
+    takes_disjoint_arms: ClassVar[bool] = True
+
+    def init(self, problem: Problem, key: Array) -> LearnerState:
+        check_drift_is_known(self, problem)
+        problem = self.model.told(problem)
+        tuned = self.memory.tuned(problem, self._defaults(problem))
+        keeps_squares = self.model.keeps_squares or self.rule.keeps_squares
+        past = self.memory.init(problem, self.model.keeps_rounds, keeps_squares)
+        return LearnerState(problem, tuned, jnp.int32(0), past, self.model.init(problem, tuned))
+
+    def select(
+        self, state: LearnerState, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, LearnerState, Info]:
+        past, tuned = state.past, state.tuning
+        history = self.memory.history(past, tuned, arms) if self.model.keeps_rounds else None
+        sums = past.moments, past.squared_gram or past.moments.gram
+        evidence = Evidence(state.problem, tuned, state.decisions, *sums, history)
+        model, belief = self.model.believe(state.model, evidence, arms)
+        index, info = self.rule.select(belief, arms, available, key)
+
+        info = info.replace(estimate=belief.estimate, gamma=1 - tuned.forgetting)
+        if (residual := belief.residual) is not None and belief.tolerance is not None:
+            residual = residual if info.residual is None else jnp.maximum(residual, info.residual)
+            info = info.replace(residual=residual, unconverged=~(residual <= belief.tolerance))
+        return index, state.replace(decisions=state.decisions + 1, model=model), info
+
+    def update(self, state: LearnerState, index: Array, x: Array, reward: Array) -> LearnerState:
+        reward = jnp.asarray(reward, state.problem.dtype)
+        return state.replace(
+            past=self.memory.add(state.past, state.tuning, index, x, reward),
+            model=self.model.update(state.model, state.problem, state.tuning, x, reward),
+        )
+
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        told = self.model.told(problem)
+        defaults = self._defaults(told)
+        tuned = self.memory.tuned(told, defaults)
+        found = self.memory.describe(told, defaults, self.model.keeps_rounds)
+        own = {"ridge": tuned.ridge, "delta": tuned.delta, "exploration": self.rule.exploration}
+        return dataclasses.replace(
+            found,
+            settings=dict(found.settings) | own,
+            reach=problem.reach * max(problem.link.concordance, told.link.concordance),
+            least_ridge=self.model.least_ridge(told, tuned),
+            tuning=tuned,
+            link=self.model.own_link(),
+        )
+
+    def _defaults(self, problem: Problem) -> Tuning:
+        delta = getattr(self.rule, "delta", None)
+        return tuning.overridden(problem, self.defaults(problem), self.model.ridge, delta)

@@ -1,0 +1,294 @@
+"""What a learner makes of its past: an estimate of θ, and a matrix V that says how sure that is."""
+
+import abc
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandits.errors import InputError
+from jaxbandits.estimators.cyclic import CyclicInverse
+from jaxbandits.estimators.history import History
+from jaxbandits.estimators.likelihood import Fit, Likelihood
+from jaxbandits.estimators.moments import Moments, empty_gram
+from jaxbandits.estimators.projections import Projection, gram_distance
+from jaxbandits.numerics.gram import Arms, Factor, Gram
+from jaxbandits.numerics.linalg import into_ball
+from jaxbandits.numerics.links import Identity, Link, Logistic
+from jaxbandits.numerics.pytree import Pytree, static
+from jaxbandits.numerics.settings import internal
+from jaxbandits.numerics.solvers import Budget, Solution, as_root_of, nearest_in_ball
+from jaxbandits.policies import keywords
+from jaxbandits.theory import radii
+from jaxbandits.theory.problem import Problem
+from jaxbandits.theory.tuning import Tuning
+
+State = TypeVar("State")
+
+
+class Evidence(Pytree):
+    """What a memory gives a model in one round."""
+
+    problem: Problem
+    tuning: Tuning
+    decisions: Array
+    """The number of rounds so far, remembered or not."""
+    moments: Moments
+    squared_gram: Gram
+    """Ṽ - λI, if the model or the rule asked for it."""
+    history: History | None
+
+
+class Belief(Pytree):
+    """What a model gives a rule in one round."""
+
+    evidence: Evidence
+    estimate: Array
+    """(d,): the estimate of θ."""
+    factor: Factor
+    """V."""
+    widths: Array
+    """(arms,): |x|_{V⁻¹}."""
+    count: Array
+    """The number of rounds, as the radii count them."""
+    link: Link
+    """The one that the model fits."""
+    likelihood: Likelihood | None = None
+    tolerance: Array | None = None
+    """That of the solvers, if there are any."""
+    residual: Array | None = None
+    """The error that they left."""
+    bounds_the_mean: bool = static(default=False)
+    """Whether a radius times a width bounds the error in μ(x'θ), and not that in x'θ."""
+
+
+class Model(keywords.Penalty, Generic[State]):
+    """An estimator."""
+
+    keeps_rounds: ClassVar[bool] = False
+    """Whether it needs the past rounds themselves, and not just their sums."""
+
+    @property
+    def keeps_squares(self) -> bool:
+        return False
+
+    @abc.abstractmethod
+    def own_link(self) -> Link | None:
+        """The link that it fits, or None if that is the problem's."""
+
+    def told(self, problem: Problem) -> Problem:
+        """The problem from which its constants follow."""
+        return problem
+
+    def least_ridge(self, problem: Problem, tuning: Tuning) -> Array:
+        """The least that V's ridge can be."""
+        return tuning.ridge
+
+    @abc.abstractmethod
+    def init(self, problem: Problem, tuning: Tuning) -> State:
+        """What it holds beside the memory's past."""
+
+    @abc.abstractmethod
+    def believe(self, state: State, evidence: Evidence, arms: Arms) -> tuple[State, Belief]:
+        """Fit the evidence."""
+
+    @abc.abstractmethod
+    def update(
+        self, state: State, problem: Problem, tuning: Tuning, x: Array, reward: Array
+    ) -> State:
+        """Learn from a round."""
+
+
+class Ridge(Model[CyclicInverse | None], keywords.RidgeSchedule):
+    """Ridge regression: θ̂ = V⁻¹b, equation (2).
+
+    V is factored anew in each round, since the paper's recursion is no update of low rank. Under
+    `ridge_schedule = "cyclic"` it is one, and the ridge is only about λI.
+    """
+
+    def own_link(self) -> Link:
+        return Identity()
+
+    def least_ridge(self, problem: Problem, tuning: Tuning) -> Array:
+        cycle = problem.dim // problem.blocks if self.ridge_schedule == "cyclic" else 0
+        return tuning.ridge * jnp.exp(cycle * tuning.log_gamma)
+
+    def init(self, problem: Problem, tuning: Tuning) -> CyclicInverse | None:
+        if self.ridge_schedule == "constant":
+            return None
+        if tuning.window is not None:
+            raise InputError("ridge_schedule = 'cyclic' does not go with a window")
+        return CyclicInverse.empty(problem, tuning)
+
+    def believe(
+        self, state: CyclicInverse | None, evidence: Evidence, arms: Arms
+    ) -> tuple[CyclicInverse | None, Belief]:
+        moments, tuning = evidence.moments, evidence.tuning
+        state = state and state.measuring(tuning, arms)
+        factor = state.factor if state else moments.gram.factor(tuning.ridge)
+        widths = (
+            jnp.sqrt(state.squares) if state and state.squares is not None else factor.widths(arms)
+        )
+        estimate = factor.solve(moments.response)
+        return state, Belief(evidence, estimate, factor, widths, moments.count, Identity())
+
+    def update(
+        self, state: CyclicInverse | None, problem: Problem, tuning: Tuning, x: Array, reward: Array
+    ) -> CyclicInverse | None:
+        return state and state.plus(tuning, x)
+
+
+class Fitted(Pytree):
+    fit: Fit
+    """θ̂, or the guess from which Newton's method will start."""
+    projected: Array
+    """(d,): θ̃."""
+
+
+class QuasiLikelihood(Model[Fitted], keywords.Solvers, keywords.ProjectionSteps):
+    """The maximum of the weighted quasi-likelihood, equation (8), brought back into |θ| ≤ S.
+
+    `projection` names the way back: "gram" is equation (9), "local" is (14), "slack" is that of
+    Algorithm 3, and None leaves θ̂ where it is.
+    """
+
+    projection: Literal["gram", "local", "slack"] | None = internal(default="gram", static=True)
+
+    keeps_rounds: ClassVar[bool] = True
+
+    @property
+    def keeps_squares(self) -> bool:
+        return self.projection == "slack"
+
+    def own_link(self) -> Link | None:
+        assert not isinstance(self.link, str)
+        return self.link
+
+    def told(self, problem: Problem) -> Problem:
+        link = self.own_link()
+        if link is None or (type(link) is type(problem.link) and not vars(link)):
+            return problem
+        return problem.with_link(link)
+
+    def init(self, problem: Problem, tuning: Tuning) -> Fitted:
+        if self.projection not in ("gram", "local", "slack", None):
+            raise InputError(f"projection = {self.projection!r} must be gram, local, slack or None")
+        return Fitted(Fit.empty(problem), problem.zeros(problem.dim))
+
+    def believe(self, state: Fitted, evidence: Evidence, arms: Arms) -> tuple[Fitted, Belief]:
+        problem, tuning, history = evidence.problem, evidence.tuning, evidence.history
+        assert history is not None
+        likelihood = Likelihood(problem, tuning.ridge * problem.c_mu, history)
+        factor = evidence.moments.gram.factor(tuning.ridge)
+        tolerance = jnp.asarray(self.tolerance, problem.dtype)
+
+        def refit() -> Solution[Fitted]:
+            given = likelihood, factor, state, evidence, tolerance
+            if self.projection == "slack":  # its θ̃ is not unique, and so has no derivative
+                return self._fit(*given)
+            found = self._fit(*lax.stop_gradient(given))
+            equation = _OPTIMALITY[self.projection]
+            projected = as_root_of(equation, found.value.projected, (likelihood, factor))
+            return found.replace(value=found.value.replace(projected=projected))
+
+        if self.refit_every == 1:
+            found = refit()
+        else:
+            is_due = evidence.decisions % self.refit_every == 0
+            found = lax.cond(is_due, refit, lambda: Solution(state, problem.zeros()))
+        known = found.value.projected, factor, factor.widths(arms), evidence.moments.count
+        solved = likelihood, tolerance, found.residual
+        return found.value, Belief(evidence, *known, problem.link, *solved, bounds_the_mean=True)
+
+    def update(
+        self, state: Fitted, problem: Problem, tuning: Tuning, x: Array, reward: Array
+    ) -> Fitted:
+        penalty = tuning.ridge * problem.c_mu
+        return state.replace(
+            fit=state.fit.anticipate(problem, penalty, x, reward, tuning.forgetting)
+        )
+
+    def _fit(
+        self,
+        likelihood: Likelihood,
+        factor: Factor,
+        state: Fitted,
+        evidence: Evidence,
+        tolerance: Array,
+    ) -> Solution[Fitted]:
+        fit = likelihood.maximise(state.fit, Budget(self.newton_steps, tolerance))
+        budget = Budget(self.projection_steps, tolerance)
+        projection = Projection(likelihood, fit.value.theta, state.projected, budget)
+        match self.projection:
+            case "gram":
+                projected = projection.in_gram_norm(factor)
+            case "local":
+                projected = projection.in_local_norm()
+            case "slack":
+                tuning = evidence.tuning
+                beta = radii.generalized_set(evidence.problem, tuning, evidence.moments.count)
+                slack = beta * evidence.squared_gram.root(tuning.ridge)
+                projected = projection.with_slack(factor, slack)
+            case None:
+                projected = Solution(fit.value.theta, fit.residual)
+        residual = jnp.maximum(fit.residual, projected.residual)
+        return Solution(Fitted(fit.value, projected.value), residual)
+
+
+def _is_stationary(theta: Array, gradient: Array, likelihood: Likelihood) -> Array:
+    return theta - into_ball(theta - gradient, likelihood.problem.radius)
+
+
+_OPTIMALITY: dict[str | None, Any] = {
+    "gram": lambda theta, on: _is_stationary(theta, gram_distance(on[0], on[1], theta)[1], on[0]),
+    "local": lambda theta, on: _is_stationary(theta, on[0].local_distance(theta)[1], on[0]),
+    None: lambda theta, on: on[0].excess(theta),
+}
+"""For each projection, a function of θ and (likelihood, V) that is zero at θ̃."""
+
+
+class Mirror(Pytree):
+    theta: Array
+    """(d,)."""
+    curvature: Gram
+    """M - λI."""
+    rounds: Array
+    residual: Array
+    """That of the last projection."""
+
+
+class OnePass(Model[Mirror]):
+    """Online mirror descent for the logistic link: a step of size η = 1 + LS in the local norm.
+
+    It keeps no history, and its matrix M stands for V. At γ = 1 the update is GLB-OMD's (Zhang et
+    al. 2025). It gives the radii the number of rounds as their count.
+    """
+
+    def own_link(self) -> Link:
+        return Logistic()
+
+    def init(self, problem: Problem, tuning: Tuning) -> Mirror:
+        if not isinstance(problem.link, Logistic):
+            raise InputError("domd-glb needs the logistic link, which its radius is derived for")
+        if tuning.window is not None:
+            raise InputError("a model that keeps no history does not go with a window")
+        return Mirror(
+            problem.zeros(problem.dim), empty_gram(problem), jnp.int32(0), problem.zeros()
+        )
+
+    def believe(self, state: Mirror, evidence: Evidence, arms: Arms) -> tuple[Mirror, Belief]:
+        dtype, factor = evidence.problem.dtype, state.curvature.factor(evidence.tuning.ridge)
+        known = state.theta, factor, factor.widths(arms), state.rounds.astype(dtype), Logistic()
+        tolerance = jnp.asarray(keywords.Solvers.tolerance, dtype)
+        return state, Belief(evidence, *known, None, tolerance, state.residual)
+
+    def update(
+        self, state: Mirror, problem: Problem, tuning: Tuning, x: Array, reward: Array
+    ) -> Mirror:
+        link, pace, z = problem.link, 1 + problem.reach, x @ state.theta
+        faded = state.curvature.faded(tuning.forgetting)  # A - λI
+        metric = faded.plus(x, pace * link.slope(z))  # B - λI
+        step = pace * (link.mean(z) - reward) * metric.factor(tuning.ridge).solve(x)
+        nearest = nearest_in_ball(state.theta - step, metric, tuning.ridge, problem.radius)
+        curvature = faded.plus(x, link.slope(x @ nearest.value))
+        return Mirror(nearest.value, curvature, state.rounds + 1, nearest.residual)

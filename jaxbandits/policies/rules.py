@@ -1,0 +1,122 @@
+"""How a learner acts on its belief: by a bonus, by a perturbation, or by the best θ in a set."""
+
+import abc
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandits.errors import InputError
+from jaxbandits.estimators.confidence_set import ConfidenceSet
+from jaxbandits.numerics.choice import choose
+from jaxbandits.numerics.gram import Arms, dense, product
+from jaxbandits.numerics.settings import internal
+from jaxbandits.numerics.solvers import Budget
+from jaxbandits.policies import keywords
+from jaxbandits.policies.base import Info
+from jaxbandits.policies.models import Belief
+from jaxbandits.theory import radii
+from jaxbandits.theory.radii import Radius
+
+
+class Rule(keywords.Exploration):
+    """A way to choose an arm. Subclass it to make your own."""
+
+    @property
+    def keeps_squares(self) -> bool:
+        """Whether it reads `belief.evidence.squared_gram`."""
+        return False
+
+    @abc.abstractmethod
+    def select(
+        self, belief: Belief, arms: Arms, available: Array | None, key: Array
+    ) -> tuple[Array, Info]:
+        """The index of the arm to play. `arms @ theta` gives x'θ for each."""
+
+
+class Bonus(Rule, keywords.Confidence):
+    """Optimism: play the highest x'θ̂ + β|x|_{V⁻¹}.
+
+    Args:
+        radius: the function that gives β.
+        norm: "inverse" for |x|_{V⁻¹}, or "sandwich" for D-LinUCB's |x|_{V⁻¹ṼV⁻¹}.
+        jitter: if it is not 0, the bonus is multiplied by `jitter` |Z|, where one Z ~ N(0, 1)
+            serves all the arms of a round.
+    """
+
+    radius: Radius = internal(default=radii.linear, static=True)
+    norm: Literal["inverse", "sandwich"] = internal(default="inverse", static=True)
+    jitter: float = internal(default=0.0, static=True)
+
+    @property
+    def keeps_squares(self) -> bool:
+        if self.norm not in ("inverse", "sandwich"):
+            raise InputError(f"norm = {self.norm!r} must be inverse or sandwich")
+        return self.norm == "sandwich"
+
+    def select(
+        self, belief: Belief, arms: Arms, available: Array | None, key: Array
+    ) -> tuple[Array, Info]:
+        """Equation (6), which is (12) and (17) where the bonus is added to μ(x'θ̃)."""
+        seen, widths = belief.evidence, belief.widths
+        beta = self.exploration * self.radius(seen.problem, seen.tuning, belief.count)
+        if self.jitter:
+            beta *= self.jitter * jnp.abs(_normal(key, (), belief))
+        if self.keeps_squares:
+            widths = belief.factor.widths_around(arms, seen.squared_gram, seen.tuning.ridge)
+
+        prediction, bonus = arms @ belief.estimate, beta * widths
+        if belief.bounds_the_mean:
+            prediction = belief.link.mean(prediction)
+        index, top = choose(prediction + bonus, available, key)
+        info = Info(top, prediction=prediction, bonus=bonus)
+        return index, info if belief.bounds_the_mean else info.through(belief.link)
+
+
+class Perturbation(Rule):
+    """Thompson sampling (Kim and Tewari 2020): d uniform rounds, and then greedy play on
+    θ̂ + V⁻¹Ṽ^(1/2) z, with z ~ N(0, I). `exploration` multiplies z."""
+
+    @property
+    def keeps_squares(self) -> bool:
+        return True
+
+    def select(
+        self, belief: Belief, arms: Arms, available: Array | None, key: Array
+    ) -> tuple[Array, Info]:
+        seen, dim = belief.evidence, belief.evidence.problem.dim
+        noise = product(seen.squared_gram.root(seen.tuning.ridge), _normal(key, (dim,), belief))
+        scores = arms @ (belief.estimate + self.exploration * belief.factor.solve(noise))
+        index, top = choose(jnp.where(seen.decisions < dim, 0, scores), available, key)
+        return index, Info(top).through(belief.link)
+
+
+class BestInSet(Rule, keywords.Confidence, keywords.SearchSteps):
+    """Equation (51): play the highest x'θ over the θ whose distance (14) is at most `radius`.
+
+    It needs a `QuasiLikelihood`. If the set is empty, it is greedy on that model's estimate.
+    """
+
+    radius: Radius = internal(default=radii.piecewise, static=True)
+
+    def select(
+        self, belief: Belief, arms: Arms, available: Array | None, key: Array
+    ) -> tuple[Array, Info]:
+        if belief.likelihood is None or belief.tolerance is None:
+            raise InputError("BestInSet needs the model QuasiLikelihood")
+        seen, arms = belief.evidence, dense(arms)
+        rho = self.exploration * self.radius(seen.problem, seen.tuning, belief.count)
+        budget = Budget(self.search_steps, belief.tolerance)
+        given = ConfidenceSet(belief.likelihood, rho), belief.estimate, budget, arms
+        plausible, anchor, budget, directions = lax.stop_gradient(given)
+        best = jax.vmap(lambda x: plausible.most_optimistic(x, anchor, budget))(directions)
+        residual = jnp.nan_to_num(best.residual, nan=jnp.inf).max()  # `max` may skip a NaN
+        # μ is increasing, and comes last, since it would round close arms to a tie.
+        index, top = choose(jnp.vecdot(arms, best.value), available, key)
+        return index, Info(top, residual=residual).through(belief.link)
+
+
+def _normal(key: Array, shape: tuple[int, ...], belief: Belief) -> Array:
+    draws = jax.random.normal(jax.random.fold_in(key, 0), shape, jnp.float32)
+    return draws.astype(belief.estimate.dtype)

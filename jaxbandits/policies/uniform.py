@@ -1,0 +1,30 @@
+"""The policy that learns nothing."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.choice import choose
+from jaxbandits.policies.base import Info, Policy, Resolved
+from jaxbandits.theory.problem import Problem
+
+
+class Uniform(Policy[None]):
+    """Any available arm, with equal chances: the floor for every other policy."""
+
+    takes_disjoint_arms: ClassVar[bool] = True
+
+    def init(self, problem: Problem, key: Array) -> None:
+        return None
+
+    def select(
+        self, state: None, arms: Array, available: Array | None, key: Array
+    ) -> tuple[Array, None, Info]:
+        return choose(jnp.zeros(len(arms)), available, key)[0], state, Info()
+
+    def update(self, state: None, index: Array, x: Array, reward: Array) -> None:
+        return state
+
+    def resolve_defaults(self, problem: Problem) -> Resolved:
+        return Resolved(memory=0, history=0)

@@ -1,0 +1,61 @@
+"""Stores an agent of every built-in policy in mid-play, with the decisions that it went on to make.
+
+It needs little but the public interface, so any release can run it: python tests/stored/agents.py
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import jaxbandits as jb
+from jaxbandits.live.storage import FORMAT_VERSION
+from jaxbandits.policies.registry import ALGORITHMS
+
+SAVED_AT, END = 27, 60
+MORE = {
+    "fixed-arms": ({"name": "scb-weight-ucb", "gamma": 0.9}, {"fixed_arms": 5}),
+    "master-window": ({"name": "master", "base": "sw-glm-ucb", "first_scale": 3}, {}),
+    "bob-window": ({"name": "bob", "base": "sw-glm-ucb"}, {}),
+    "restart-thompson": ({"name": "restart", "base": "d-lin-ts", "period": 13}, {}),
+    "short-ring": ({"name": "glb-weight-ucb", "gamma": 0.4}, {"dtype": "float32"}),
+}
+
+
+def play(agent, name, rounds, last):
+    """Each round rewards the `last` decision, or now and then another arm, and decides again."""
+
+    def offer(t):
+        is_fixed = name.startswith(("dal", "fixed"))
+        return np.random.default_rng(0 if is_fixed else t + 1).uniform(-0.7, 0.7, (5, 2))
+
+    decisions = []
+    for t in rounds:
+        if t:
+            x = offer(t - 1)[t % 5 if t % 8 == 0 else last]
+            agent.update(x, float(np.random.default_rng(t).random() < 0.5 + 0.6 * x[t // 35]))
+        decisions.append(last := agent.select(offer(t)))
+    return decisions
+
+
+def new_agent(name):
+    table, arguments = MORE.get(name, ({"name": name}, {"fixed_arms": 5} if "dal" in name else {}))
+    if name != "uniform":
+        assume = {"path_length": 1, "changes": 2}
+        table = {"ridge": 0.5, "exploration": 0.1, "assume": assume} | table
+    return jb.Agent(table, dim=2, horizon=64, link="logistic", seed=3, **arguments)
+
+
+if __name__ == "__main__":
+    folder, futures = Path(__file__).parent / f"agents.v{FORMAT_VERSION}", {}
+    folder.mkdir()
+    for name in [*ALGORITHMS, *MORE]:
+        agent = new_agent(name)
+        last = play(agent, name, range(SAVED_AT), None)[-1]
+        agent.save(file := folder / f"{name}.npz")
+        np.savez_compressed(file, **dict(np.load(file)))  # a ring is mostly zeros
+        decisions = play(agent, name, range(SAVED_AT, END), last)
+        estimate = None if agent.estimate is None else agent.estimate.tolist()
+        futures[name] = {"last": last, "decisions": decisions, "estimate": estimate}
+    lines = (f"  {json.dumps(name)}: {json.dumps(future)}" for name, future in futures.items())
+    (folder / "futures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
