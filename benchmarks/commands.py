@@ -10,11 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.table import print_table
 
-_COMMAND = ("-m", "jaxbandits")
+COMMAND = ("-m", "jaxbandits")
 _IMPORTS = "import jax, jaxbandits.cli, jaxbandits.experiments.reproduce; jax.devices()"
 _LONG = """
 trials = 2
@@ -24,20 +22,10 @@ horizon = {horizon}
 name = "lb-weight-ucb"
 gamma = [0.99, 0.999]
 """
-_LABELLED = """
-trials = 1
-
-[environment]
-data = { kind = "labelled", path = "rows.csv", label = "label", time = "time" }
-
-[[policy]]
-name = "lb-weight-ucb"
-gamma = [0.999, 0.9999, 0.99999, 1]
-"""
 
 
 @dataclasses.dataclass(frozen=True)
-class _Usage:
+class Usage:
     seconds: float
     ended: float
     """By the clock that dates files."""
@@ -47,10 +35,10 @@ class _Usage:
 
 def reproduce() -> bool:
     """With an empty compilation cache, then into a new folder with the cache that this left."""
-    with _scratch() as folder:
-        starting, columns = _python(folder, "-c", _IMPORTS).seconds, []
+    with scratch() as folder:
+        starting, columns = python(folder, "-c", _IMPORTS).seconds, []
         for out in (folder / "first", folder / "second"):
-            usage = _python(folder, *_COMMAND, "reproduce", "--out", out)
+            usage = python(folder, *COMMAND, "reproduce", "--out", out)
             columns.append(_breakdown(usage, out, starting))
     first, second = columns
     rows = [[*part, f"{first[part]:.1f}", f"{second[part]:.1f}"] for part in first]
@@ -59,9 +47,9 @@ def reproduce() -> bool:
 
 
 def help_() -> bool:
-    with _scratch() as folder:
-        seconds = min(_python(folder, *_COMMAND, "--help").seconds for _ in range(3))
-        log = _python(folder, "-X", "importtime", *_COMMAND, "--help").stderr
+    with scratch() as folder:
+        seconds = min(python(folder, *COMMAND, "--help").seconds for _ in range(3))
+        log = python(folder, "-X", "importtime", *COMMAND, "--help").stderr
     modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     clean = not modules & {"jax", "jaxlib"}
     row = ["`jaxbandits --help`", f"{seconds:.2f}", "no" if clean else "yes"]
@@ -69,24 +57,19 @@ def help_() -> bool:
     return True
 
 
-def memory(rows: int = 1_000_000) -> bool:
+def memory() -> bool:
     """The peak resident size of `jaxbandits run`, and its time with an empty compilation cache."""
-    with _scratch() as folder:
+    with scratch() as folder:
         table = [_memory_row("`gamma-path-length`", folder, "gamma-path-length")]
     for horizon in (10**5, 10**7):
-        with _scratch() as folder:
+        with scratch() as folder:
             (file := folder / "long.toml").write_text(_LONG.format(horizon=horizon))
             table.append(_memory_row(f"2 γ × 2 trials at T = {horizon:,}", folder, file))
-    with _scratch() as folder:
-        _write_rows(folder / "rows.csv", rows)
-        (file := folder / "labelled.toml").write_text(_LABELLED)
-        name = f"4 γ on a CSV of {rows:,} rows, 20 features and 3 classes"
-        table.append(_memory_row(name, folder, file))
     print_table(["`jaxbandits run`", "seconds", "peak memory, MB"], table)
     return True
 
 
-def _breakdown(usage: _Usage, out: Path, starting: float) -> dict[tuple[str, str], float]:
+def _breakdown(usage: Usage, out: Path, starting: float) -> dict[tuple[str, str], float]:
     """Seconds by part and clock. Threads overlap, so their sums are not shares of the wall time."""
     import h5netcdf
 
@@ -108,34 +91,20 @@ def _breakdown(usage: _Usage, out: Path, starting: float) -> dict[tuple[str, str
 
 def _memory_row(name: str, folder: Path, experiment: str | Path) -> list[str]:
     try:
-        usage = _python(folder, *_COMMAND, "run", experiment, "--out", folder / "out")
+        usage = python(folder, *COMMAND, "run", experiment, "--out", folder / "out")
     except ChildProcessError as error:  # running out of memory is a result too
         print(error, file=sys.stderr)
         return [name, "the command failed", ""]
     return [name, f"{usage.seconds:.0f}", f"{usage.peak_bytes / 1e6:,.0f}"]
 
 
-def _write_rows(path: Path, count: int, features: int = 20, block: int = 10_000) -> None:
-    """Three classes whose weights drift. In blocks, since a child's peak starts at its parent's."""
-    rng = np.random.default_rng(0)
-    early, late = rng.normal(size=(2, features, 3))
-    with path.open("w") as file:
-        print("time", *(f"x{i}" for i in range(features)), "label", sep=",", file=file)
-        for start in range(0, count, block):
-            times = np.arange(start, min(start + block, count))
-            x = rng.normal(size=(len(times), features))
-            scores = x @ (early + start / count * (late - early))
-            labels = np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)
-            np.savetxt(file, np.c_[times, x, labels], ["%d", *["%.4f"] * features, "%d"], ",")
-
-
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
 
 
-def _python(cache: Path, *arguments: str | Path) -> _Usage:
+def python(cache: Path, *arguments: str | Path) -> Usage:
     environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)
     command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
@@ -147,4 +116,4 @@ def _python(cache: Path, *arguments: str | Path) -> _Usage:
     if code := os.waitstatus_to_exitcode(status):
         raise ChildProcessError(f"{' '.join(command)} exited with {code}:\n{stderr}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return _Usage(time.perf_counter() - start, time.time(), peak_bytes, stderr)
+    return Usage(time.perf_counter() - start, time.time(), peak_bytes, stderr)

@@ -11,7 +11,7 @@ def prepare(work: Work, backend: str = "auto") -> Runner:
 
 
 def _result(work: Work, backend: str) -> Result:
-    policy: dict[str, Any] = {"name": work.policy}
+    policy: dict[str, Any] = {"name": work.policy, **dict(work.further)}
     drift: dict[str, Any] = {"turns": work.turns}
     if work.swept == "path_length":
         drift = {"path_length": work.values}
@@ -23,7 +23,7 @@ def _result(work: Work, backend: str) -> Result:
         "reward": "bernoulli" if work.logistic else "gaussian",
         "dim": work.dim,
         "radius": work.radius,
-        "arms": {"count": work.arms},
+        "arms": {"count": work.arms, "fresh": work.fresh},
         "drift": drift,
     }
     return simulate(

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import chart, commands, compare, scaling
+from benchmarks import chart, commands, compare, data, options, scaling
 from benchmarks.timing import CAN_CONFINE, process
 
 SECTIONS: dict[str, Callable[..., bool]] = {
@@ -22,6 +22,10 @@ SECTIONS: dict[str, Callable[..., bool]] = {
     "sweeps": compare.sweeps,
     "dimensions": compare.dimensions,
     "logistic": compare.logistic,
+    "cyclic": options.cyclic,
+    "refits": options.refits,
+    "data": data.against_vowpal_wabbit,
+    "first-experiments": data.first_experiments,
     "projection": scaling.projection,
     "reproduce": commands.reproduce,
     "help": commands.help_,

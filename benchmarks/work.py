@@ -34,6 +34,9 @@ class Work:
     swept: Literal["gamma", "path_length", "exploration"] = "gamma"
     periods: tuple[int, ...] = ()
     """Of a restarted policy, each tried with each of `values`."""
+    fresh: bool = False
+    further: tuple[tuple[str, Any], ...] = ()
+    """Other settings of the policy. Like `periods` and `fresh`, only the product reads them."""
 
     @property
     def logistic(self) -> bool:

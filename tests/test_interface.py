@@ -26,7 +26,16 @@ def test_names():
         *("make_environment", "make_policy", "check_policy", "choose", "static"),
         *("Policy", "Info", "Problem", "Drift", "Space", "Link", "Agent"),
         *("InputError", "DataWarning", "NumericsWarning", "__version__"),
+        *("make_problem", "Resolved", "radii", "tuning", "Identity", "Logistic", "Exponential"),
+        *("Learner", "Discount", "Window", "Forever", "Ridge", "QuasiLikelihood", "OnePass"),
+        *("Rule", "Bonus", "Perturbation", "BestInSet", "Restart", "Master", "BOB", "DAL"),
+        *("LBWeightUCB", "OFUL", "DLinUCB", "SWUCB", "RestartUCB", "MasterOFUL", "DLinTS"),
+        *("GLBWeightUCB", "GLMUCB", "BVDGLMUCB", "GLBRestartUCB", "MasterGLMUCB", "SWGLMUCB"),
+        *("SCBWeightUCB", "LogUCB1", "SCBRestartUCB", "MasterLogUCB1", "SCBPWWeightUCB"),
+        *("SCDGLUCB", "SCSWGLUCB", "AutoWeightUCB", "DRandLinUCB", "DOMDGLB", "Uniform"),
+        *("BOBWeightUCB", "BOBSWUCB", "BOBGLBWeightUCB", "BOBSCBWeightUCB", "DALOFUL", "DALGLMUCB"),
     }
+    assert all(getattr(jb, one.cls.__name__) is one.cls for one in ALGORITHMS.values())
     assert all(getattr(jb, name) for name in jb.__all__)
 
 
@@ -34,7 +43,7 @@ ARGUMENTS = {
     "simulate": "environment policies * horizon trials seed dtype backend checkpoints record out "
     "replace workers executor progress",
     "load": "directory",
-    "rollout": "environment policy key * horizon checkpoints record",
+    "rollout": "environment policy key * horizon checkpoints record state keep_state",
     "regret_bound": "environment policy * horizon seed trial",
     "trial_key": "seed trial",
     "make_environment": "settings",
@@ -85,13 +94,13 @@ def test_arguments(name):
 @pytest.mark.parametrize(
     ("cls", "fields"),
     [
-        (jb.Run, "regret reward nonfinite unconverged alarms record blocks"),
+        (jb.Run, "regret reward nonfinite unconverged alarms record blocks state"),
         (jb.Info, "score estimate prediction bonus gamma residual unconverged alarm"),
         (jb.Space, "dim horizon radius"),
         (
             jb.Problem,
             "dim horizon arm_count fixed_arms link arm_norm radius path_length changes noise "
-            "reward_bound c_mu k_mu ridge",
+            "reward_bound c_mu k_mu ridge blocks history is_bernoulli",
         ),
     ],
 )
@@ -146,11 +155,15 @@ def test_keys_of_a_file():
 
 def test_policies_and_their_settings():
     linear, master, dal = "ridge delta exploration", "first_scale threshold", "forcing history"
-    dal, glm = f"{dal} divergence", f"{linear} link newton_steps projection_steps tolerance"
+    unprojected = f"{linear} link newton_steps tolerance refit_every"
+    dal, glm = f"{dal} divergence", f"{unprojected} projection_steps"
     expected = {
         linear: "oful bob-weight-ucb bob-sw-ucb",
-        f"{linear} gamma": "lb-weight-ucb d-lin-ucb d-rand-lin-ucb domd-glb",
-        "ridge exploration gamma": "d-lin-ts",
+        f"{linear} gamma ridge_schedule": "lb-weight-ucb d-lin-ucb d-rand-lin-ucb",
+        f"{linear} gamma": "domd-glb",
+        "ridge exploration gamma ridge_schedule": "d-lin-ts",
+        f"{unprojected} gamma": "sc-d-glucb",
+        f"{unprojected} window": "sc-sw-glucb",
         f"{linear} window": "sw-ucb",
         f"{linear} period": "restart-ucb",
         f"{linear} share stretch": "auto-weight-ucb",

@@ -19,7 +19,10 @@ MAY_IMPORT = {
     "results": {"streams"},
     "simulation": {"numerics", "theory", "environments", "policies"},
     "kernel": set(),
-    "engine": {"numerics", "theory", "environments", "policies", "simulation", "kernel", "results"},
+    "engine": {
+        *("numerics", "theory", "environments", "estimators", "policies", "results"),
+        *("simulation", "kernel"),
+    },
     "experiments": {
         *("numerics", "theory", "environments", "policies", "tables", "streams", "results"),
         *("simulation", "kernel", "engine"),

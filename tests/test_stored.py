@@ -3,6 +3,7 @@
 For a new format version: python -c "from tests.test_stored import store; store()"
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from jaxbandits.live import storage
 from jaxbandits.results.folder import FORMAT_VERSION, Folder
 from tests.helpers import simulate
 from tests.live.test_agent import ARMS, WEIGHTED, play
+from tests.stored import agents
 
 STORED = Path(__file__).parent / "stored"
 
@@ -111,3 +113,25 @@ def test_a_stored_agent_plays_on(file):
     stored, fresh = jb.Agent.load(file), midway(file.name.partition(".")[0])
     assert play(stored, 30, seed=1) == play(fresh, 30, seed=1)
     np.testing.assert_allclose(stored.estimate, fresh.estimate, atol=1e-9)
+
+
+FUTURES = {
+    file.with_name(f"{name}.npz"): future
+    for file in sorted(STORED.glob("agents.v*/futures.json"))
+    for name, future in json.loads(file.read_text(encoding="utf-8")).items()
+}
+
+
+@pytest.mark.parametrize(
+    "file",
+    [pytest.param(f, marks=[] if f.stem == "sw-ucb" else pytest.mark.slow) for f in FUTURES],
+    ids=lambda file: f"{file.parent.name}-{file.stem}",
+)
+def test_an_agent_of_each_policy_plays_on_as_its_release_did(file, tmp_path):
+    agent, future = jb.Agent.load(file), FUTURES[file]
+    agent.save(tmp_path / "again")
+    rounds = range(agents.SAVED_AT, agents.END)
+    for one in (agent, jb.Agent.load(tmp_path / "again")):
+        assert agents.play(one, file.stem, rounds, future["last"]) == future["decisions"]
+        if future["estimate"] is not None:
+            np.testing.assert_allclose(one.estimate, future["estimate"], atol=1e-5)

@@ -7,6 +7,7 @@ import warnings
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
+from time import monotonic
 from typing import Annotated, Any
 
 import typer
@@ -114,6 +115,7 @@ def run(
     replace: Replace = False,
 ) -> None:
     """Run an experiment. The same command resumes it, or extends it by trials or policies."""
+    start = monotonic()
     from jaxbandits.cli import text
     from jaxbandits.engine import budget, devices
     from jaxbandits.engine.job import Job
@@ -132,11 +134,14 @@ def run(
             Folder(out).check(experiment.description, replace)
         job = Job(experiment, _executor(stack, workers, scheduler), out)
         if dry_run or out is None:
-            print(
-                budget.estimate(
-                    experiment, job.grids, job.tasks(), workers or devices.default_workers()
-                )
+            tasks = job.tasks()
+            size = budget.estimate(
+                experiment, job.grids, tasks, workers or devices.default_workers()
             )
+            print(size, flush=True)
+            planning, ahead = monotonic() - start, job.forecast(tasks)
+            seconds = planning + ahead.compile_seconds + ahead.run_seconds
+            print(f"{'time':14}{ahead.describe(seconds)}")
         elif share is not None:
             job.run_shard(Folder(out), *share)
             text.note(f"Shard {shard} is stored. When all are, run without --shard to gather them")

@@ -95,12 +95,10 @@ def _check_values(environment: Environment, policy: Policy[Any]) -> None:
         return jax.lax.scan(lambda *args: step(policy, *args), state, (arms, *inputs))[1]
 
     chex.clear_trace_counter()  # it counts by the function's code, so it knows earlier checks
-    play = jax.jit(chex.assert_max_traces(jax.vmap(scanned), n=1))
-    pair = jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), policy)
-    batched = play(pair, masks, rewards, keys)
+    play = jax.jit(jax.vmap(chex.assert_max_traces(scanned, n=1)))
+    batched = play(_twice(policy), masks, rewards, keys)
     try:
-        remade = dataclasses.replace(policy)  # as each point of a sweep is
-        play(jax.tree.map(lambda *leaves: jnp.stack(leaves), remade, remade), masks, rewards, keys)
+        play(_twice(dataclasses.replace(policy)), masks, rewards, keys)  # as a sweep makes it anew
     except AssertionError as error:
         raise AssertionError(
             "an equal policy was traced again, so each point of a sweep would compile anew. A "
@@ -121,3 +119,7 @@ def _check_values(environment: Environment, policy: Policy[Any]) -> None:
                 atol=1e-4,
                 custom_message="a compiled batch differs from plain calls: is the policy pure?",
             )
+
+
+def _twice(policy: Policy[Any]) -> Any:
+    return jax.tree.map(lambda leaf: np.stack([leaf, leaf]), cast(policy, "float64"))

@@ -29,12 +29,15 @@ class Machine:
     """JAX's name for it, except that NVIDIA's GPUs are "cuda"."""
     memory: int
     """The bytes of one device."""
+    devices: int = 1
+    cores: int = 1
 
 
 def describe() -> Machine:
     device = jax.local_devices()[0]
     limit = (device.memory_stats() or {}).get("bytes_limit")
-    return Machine("cuda" if Card.of(device) else device.platform, int(limit or host.memory()))
+    platform = "cuda" if Card.of(device) else device.platform
+    return Machine(platform, int(limit or host.memory()), jax.local_device_count(), host.cores())
 
 
 def default_workers() -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -12,7 +13,7 @@ import jaxlib
 import numpy as np
 import xarray as xr
 
-from jaxbandits.engine import budget, devices, plan, routing
+from jaxbandits.engine import budget, devices, forecast, plan, routing
 from jaxbandits.engine.execute import execute
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import find_grids
@@ -47,6 +48,9 @@ class Job:
     def tasks(self) -> list[Task]:
         """Those of a run from nothing."""
         return self._cut(plan.LAYOUT, [self.experiment.trials])
+
+    def forecast(self, tasks: Sequence[Task]) -> forecast.Forecast:
+        return forecast.forecast(tasks, self.grids, self.executor, self.machine)
 
     def run_in_memory(self) -> Result:
         return Result(dataset.assemble(self._outline(), self._placed(self._compute(self.tasks()))))
@@ -96,6 +100,10 @@ class Job:
     def _compute(
         self, tasks: Sequence[Task], stored_rounds: int = 0
     ) -> Generator[tuple[Task, Part], None, None]:
+        if self.shown and tasks:
+            print("Compiling, and timing the first rounds", file=sys.stderr, flush=True)
+            ahead = self.forecast(tasks)
+            print(f"Estimated time: {ahead.describe(ahead.run_seconds)}", file=sys.stderr)
         total = stored_rounds + sum(task.chunk.rounds for task in tasks)
         with progress(total, stored_rounds, self.shown) as report:
             yield from execute(tasks, self.executor, report)

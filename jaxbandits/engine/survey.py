@@ -21,7 +21,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.links import Identity
 from jaxbandits.policies.base import Policy, resolve
-from jaxbandits.results.dataset import column_of
+from jaxbandits.results.names import column_of
 from jaxbandits.simulation.rollout import HORIZON, pose, trial_key, with_history
 from jaxbandits.theory import bounds, rates
 from jaxbandits.theory.problem import Problem

@@ -82,8 +82,9 @@ def _potter(image: Array, solved: Array) -> tuple[Array, Array]:
 
 
 def _dot(a: Array, b: Array) -> Array:
-    return (a * b).sum(axis=-1, keepdims=True)
+    return jnp.sum(a * b, axis=-1, keepdims=True)
 
 
 def _entry(array: Array, index: Array) -> Array:
-    return lax.dynamic_index_in_dim(array, index, -1, keepdims=False)
+    entry: Array = lax.dynamic_index_in_dim(array, index, -1, keepdims=False)
+    return entry

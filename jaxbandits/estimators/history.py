@@ -93,8 +93,7 @@ class ByRound(History):
 
     def total(self, term: Callable[[Rows], T]) -> T:
         capacity = len(self.ring.rows)
-        pages = min(max(capacity // _FEWEST_ROWS, 1), _MOST_PAGES)
-        size, newest = math.ceil(capacity / pages), (self.ring.rounds - 1) % capacity
+        size, newest = page_rows(capacity), (self.ring.rounds - 1) % capacity
         kept = self.ring.rounds if self.kept is None else jnp.minimum(self.kept, self.ring.rounds)
 
         def age(place: Array) -> Array:
@@ -115,11 +114,15 @@ class ByRound(History):
             more = lambda: jax.tree.map(jnp.add, total, of_page(first))  # noqa: E731
             return lax.cond(youngest < kept, more, lambda: total), None
 
-        if pages == 1:
+        if size == capacity:
             return of_page(jnp.int32(0))
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_page, jnp.int32(0)))
         total: T = lax.scan(add_page, zeros, jnp.arange(0, capacity, size, dtype=jnp.int32))[0]
         return total
+
+
+def page_rows(capacity: int) -> int:
+    return math.ceil(capacity / min(max(capacity // _FEWEST_ROWS, 1), _MOST_PAGES))
 
 
 def rounds_to_keep(forgetting: Array) -> Array:

@@ -110,16 +110,36 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
 
 @rule("cond")
 def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Array]:
-    buffers = [
-        emitter.copy(emitter.zeros(output), output)
-        if is_small(output.shape)  # LLVM may do anything with a register that was never set
-        else emitter.buffer(output)
-        for output in op.outputs
-    ]
+    def buffer_for(place: int, output: Var) -> Buffer:
+        if is_small(output.shape):  # LLVM may do anything with a register that was never set
+            return emitter.copy(emitter.zeros(output), output)
+        if (source := _passed_through(op, place)) is None:
+            return emitter.buffer(output)
+        others = [*operands[:source], *operands[source + 1 :]]
+        return emitter.writable(operands[source], output, others)
+
+    buffers = [buffer_for(place, output) for place, output in enumerate(op.outputs)]
     for number, branch in enumerate(op.graphs.values()):
         taken = _active(emitter, which.at().equals(number))
         mask = taken if taken.varying else None
         with emitter.code.when(taken.any()), emitter.frame(mask=mask):
             for buffer, result in zip(buffers, emitter.run(branch, operands), strict=True):
-                result.copy_to(buffer, mask)
+                if result.storage is not buffer:
+                    result.copy_to(buffer, mask)
     return _arrays(emitter, op.outputs, buffers)
+
+
+def _passed_through(op: Op, place: int) -> int | None:
+    """Find the operand that some branch gives as this result, if it has no other use. The result
+    can then stay in that operand's buffer."""
+    branches = op.graphs.values()
+    for source in range(len(op.inputs) - 1):
+        passed = sum(one.outputs[place] is one.inputs[source] for one in branches)
+        uses = sum(
+            variable is one.inputs[source]
+            for one in branches
+            for variable in (*one.outputs, *(x for inner in one.ops for x in inner.inputs))
+        )
+        if passed and passed == uses:
+            return source
+    return None

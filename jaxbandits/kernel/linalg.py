@@ -1,18 +1,22 @@
 """Rules for products, Cholesky factors and triangular solves. Each lane has its own matrices."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 
 from jaxbandits.kernel.arrays import Array, Buffer, flat, fold
 from jaxbandits.kernel.elementwise import convert
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import Op, Shape
-from jaxbandits.kernel.ir import BOOL, UNROLL, Index, Position, Value
+from jaxbandits.kernel.ir import BOOL, UNROLL, Code, Index, Position, Value
 from jaxbandits.kernel.reductions import accumulate, strips
 from jaxbandits.kernel.special import multiply_add
 
 _STRIP = 8
 """The number of independent sums in flight, which hides the latency of each addition."""
+_PANEL = 3
+"""The rows or columns that are eliminated together, so that one load serves several sums."""
 
 
 @rule("dot_general")
@@ -57,51 +61,85 @@ def _subtract_products(
     first: list[Value],
     count: Position,
     varying: bool,
-    common: Callable[[Position], Value],
-    own: Callable[[Position], list[Value]],
+    left: Callable[[Position], list[Value]],
+    right: Callable[[Position], list[Value]],
 ) -> list[Value]:
-    """Subtract Σ common(k) own(k)[n], over k below `count`, from each first[n]."""
+    """Subtract Σ left(k)[m] right(k)[n], over k below `count`, from each first[m, n] by rows."""
 
     def step(k: Position, totals: list[Value]) -> list[Value]:
-        factor = -common(k)
-        return [multiply_add(factor, x, total) for x, total in zip(own(k), totals, strict=True)]
+        pairs = itertools.product([-x for x in left(k)], right(k))
+        return [multiply_add(*pair, total) for pair, total in zip(pairs, totals, strict=True)]
 
     return fold(first[0].code.range(0, count), first, varying, step)
 
 
+def _less_products(total: Value, left: Sequence[Value], right: Sequence[Value]) -> Value:
+    """Subtract Σ left[k] right[k], over all of `left`."""
+    for x, y in zip(left, right, strict=False):
+        total = multiply_add(-x, y, total)
+    return total
+
+
+def _panels(code: Code, size: int, most: int) -> Iterator[Sequence[Position]]:
+    """Loop over a range in groups of `most`, and then give the rest. A small one is one group."""
+    whole = 0 if size <= UNROLL else size - size % most
+    for first in code.loop(0, whole, most) if whole else []:
+        yield [first + offset for offset in range(most)]
+    if whole < size:
+        yield range(whole, size)
+
+
 @rule("cholesky")
 def _cholesky(emitter: Emitter, op: Op, a: Array) -> Array:
-    """One column at a time. As in JAX, the factor of an indefinite matrix is all NaN."""
+    """As in JAX, the factor of an indefinite matrix is all NaN."""
     code, (output,), size = emitter.code, op.outputs, a.shape[-1]
-    buffer = emitter.copy(emitter.zeros(output), output)
+    buffer, zero = emitter.buffer(output), code.constant(0, output.dtype)
 
     def factorise(batch: Index) -> None:
         c = _Matrix(buffer, a.shape, lambda i, j: (*batch, i, j))
 
-        def remainders(rows: Sequence[Position], j: Position) -> list[Value]:
-            first = [a.at(*batch, i, j) for i in rows]
-            return _subtract_products(
-                first, j, buffer.varying, lambda k: c[j, k], lambda k: [c[i, k] for i in rows]
+        def remainders(rows: Sequence[Position], panel: Sequence[Position]) -> list[list[Value]]:
+            """What the columns before the panel leave of these rows in each of its columns."""
+            flattened = _subtract_products(
+                [a.at(*batch, i, j) for j in panel for i in rows],
+                panel[0],
+                buffer.varying,
+                lambda k: [c[j, k] for j in panel],
+                lambda k: [c[i, k] for i in rows],
             )
+            return [flattened[row :: len(rows)] for row in range(len(rows))]
 
-        for j in code.range(0, size):
-            (pivot,) = remainders([j], j)
-            c[j, j] = root = (pivot > 0).where(code.intrinsic("sqrt", pivot), math.nan)
-            scale = 1 / root
-            below = ([i] for i in code.range(j + 1, size))
-            for rows in below if size <= UNROLL else strips(code, j + 1, size, _STRIP // 2):
-                for i, remainder in zip(rows, remainders(rows, j), strict=True):
-                    c[i, j] = remainder * scale
+        def eliminate(panel: Sequence[Position]) -> None:
+            corner, scales = remainders(panel, panel), list[Value]()
+
+            def finish(i: Position, row: list[Value], count: int) -> None:
+                """Turn the first `count` remainders of row i into entries of the factor."""
+                for n, j in enumerate(panel[:count]):
+                    row[n] = _less_products(row[n], corner[n][:n], row) * scales[n]
+                    c[i, j], c[j, i] = row[n], zero
+
+            for n, (j, row) in enumerate(zip(panel, corner, strict=True)):
+                finish(j, row, n)
+                pivot = _less_products(row[n], row[:n], row)
+                c[j, j] = root = (pivot > 0).where(code.intrinsic("sqrt", pivot), math.nan)
+                scales.append(1 / root)
+            below = panel[-1] + 1
+            for rows in [] if below == size else strips(code, below, size, _STRIP // 2):
+                for i, row in zip(rows, remainders(rows, panel), strict=True):
+                    finish(i, row, len(panel))
+
+        for panel in _panels(code, size, _PANEL):
+            eliminate(panel)
+
+        last = c[size - 1, size - 1]  # a NaN in any column reaches it
+        is_definite = last.equals(last)
+        with code.when((~is_definite).any()) if size > UNROLL else nullcontext():
+            for index in code.indices((size, size)):
+                c[index] = is_definite.where(c[index], math.nan)
 
     for batch in code.indices(a.shape[:-2]):
         factorise(batch)
-    factor = Array.stored(code, a.shape, buffer)
-
-    def element(index: Index) -> Value:
-        last = factor.at(*index[:-2], size - 1, size - 1)  # a NaN in any column reaches it
-        return last.equals(last).where(factor.at(*index), math.nan)
-
-    return Array.derived(a.shape, element, factor)
+    return Array.stored(code, a.shape, buffer)
 
 
 @rule("triangular_solve")
@@ -126,21 +164,25 @@ def _triangular_solve(emitter: Emitter, op: Op, a: Array, b: Array) -> Array:
 
         x = _Matrix(buffer, b.shape, place)
 
-        def substitute(i: Position, strip: Sequence[Position]) -> None:
-            first = [b.at(*place(i, j)) for j in strip]
+        def substitute(panel: Sequence[Position], strip: Sequence[Position]) -> None:
             totals = _subtract_products(
-                first,
-                i,
+                [b.at(*place(i, j)) for i in panel for j in strip],
+                panel[0],
                 buffer.varying,
-                lambda k: coefficient(i, k),
+                lambda k: [coefficient(i, k) for i in panel],
                 lambda k: [x[k, j] for j in strip],
             )
-            for j, total in zip(strip, totals, strict=True):
-                x[i, j] = total if params["unit_diagonal"] else total * (1 / coefficient(i, i))
+            for n, i in enumerate(panel):
+                row = [coefficient(i, k) for k in panel[:n]]
+                scale = None if params["unit_diagonal"] else 1 / coefficient(i, i)
+                for m, j in enumerate(strip):
+                    at = n * len(strip) + m
+                    total = _less_products(totals[at], row, totals[m :: len(strip)])
+                    x[i, j] = totals[at] = total if scale is None else total * scale
 
-        for strip in strips(code, 0, columns, _STRIP):
-            for i in code.range(0, size):
-                substitute(i, strip)
+        for strip in strips(code, 0, columns, _STRIP // 2):
+            for panel in _panels(code, size, _STRIP - 1 if len(strip) == 1 else _PANEL):
+                substitute(panel, strip)
 
     for batch in code.indices(a.shape[:-2]):
         solve(batch)

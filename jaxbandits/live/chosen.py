@@ -10,7 +10,7 @@ from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.spec import configure, keys_of
-from jaxbandits.results.dataset import column_of
+from jaxbandits.results.names import column_of
 
 if TYPE_CHECKING:
     from jaxbandits.results.result import Result

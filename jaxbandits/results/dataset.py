@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from jaxbandits.results.files import replacing
 from jaxbandits.results.folder import FORMAT_VERSION
+from jaxbandits.results.names import COUNTS
 from jaxbandits.results.parts import RECORD, SETTING, Part
 
 Placed: TypeAlias = tuple[NDArray[np.int64], slice, Part]
 """A part, with the configs and the trials that it holds."""
 
 RUN = ("config", "trial")
-COUNTS = ("nonfinite", "unconverged", "alarms")
 
 EAGER_BYTES = 256 * 10**6
 """A larger dataset stays in its file, and is read as it is used."""
@@ -40,25 +40,8 @@ _FOLLOW_THE_PATH = {
 }
 """Always on (config, trial), since a random path makes them differ between trials."""
 
-_RESERVED = {
-    *("config", "trial", "checkpoint", "t", "arm", "feature", "rounds", "regret", "trials"),
-    *("policy", "label", "environment", "precision", "backend", *COUNTS),
-    *("horizon", "dim", "radius", "noise", "reward", "link", "arms", "arm_count", "fresh", "drift"),
-    *("path_length", "changes", "turns", "arm_norm", "reward_bound", "c_mu", "k_mu"),
-    *("bound", "bound_bias", "bound_variance", "lemma_factor", "trivial_bound"),
-    *("theory_rate", "minimax_rate", "data", "data_ridge", "block", "fixed_arm", "accepted"),
-    *("block_reward", "block_regret", "block_rounds", "fixed_block_reward", "fixed_block_rounds"),
-    *("regret_mean", "regret_sd", "ci_low", "ci_high", "reward_mean", "reward_low", "reward_high"),
-    *("fixed_reward", "gain", "gain_low", "gain_high", "difference"),
-}
-
 _AXES = {"theta": ("feature",), "estimate": ("feature",), "arm_features": ("arm", "feature")}
 _AXES |= dict.fromkeys(("mean_reward", "prediction", "bonus", "available"), ("arm",))
-
-
-def column_of(setting: str) -> str:
-    """The column for a policy's setting, which is `policy_<name>` if the results use its name."""
-    return f"policy_{setting}" if setting in _RESERVED else setting
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandits.errors import InputError, NumericsWarning
-from jaxbandits.results.dataset import COUNTS, RUN
+from jaxbandits.results.dataset import RUN
+from jaxbandits.results.names import COUNTS
 
 Floats = NDArray[np.float64]
 

@@ -168,10 +168,12 @@ def play(
     checkpoints: int,
     record: tuple[str, ...],
     state: Any = None,
+    strides: Array | None = None,
 ) -> Run:
     """`rollout`, for arguments that are checked and cast.
 
-    Every loop has a static count, since a GPU would otherwise wait for the host to test it.
+    Every loop has a static count, since a GPU would otherwise wait for the host to test it. The
+    exception is a run that is only being timed, which stops after so many `strides`.
     """
     horizon, zero = problem.horizon, problem.zeros()
     world_key, init_key, select_key = streams(key)
@@ -212,14 +214,14 @@ def play(
         for name, one in offered.items()
         if name in record and name not in once
     }
-    size = _stride(horizon)
+    size = stride(horizon)
     end = lax.fori_loop(
         0,
-        horizon // size,
+        horizon // size if strides is None else strides,
         lambda number, now: play_stride(now, size * jnp.int32(number), size),
         _Progress(world, state, nothing, nothing, Curves.empty(edges, size, sums(nothing)), blank),
     )
-    if rest := horizon % size:
+    if strides is None and (rest := horizon % size):
         end = play_stride(end, horizon - rest, rest)
 
     total, tallies = end.total, {}
@@ -240,7 +242,7 @@ def play(
     )
 
 
-def _stride(horizon: int) -> int:
+def stride(horizon: int) -> int:
     """A divisor of the horizon if possible, since a shorter last stride is compiled on its own."""
     return next((size for size in _STRIDES if horizon % size == 0), min(horizon, _STRIDES[0]))
 

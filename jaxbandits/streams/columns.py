@@ -1,6 +1,7 @@
 """Which column plays which part, and the stream that they make."""
 
 import dataclasses
+import math
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.limits import MAX_DIM
+from jaxbandits.limits import MAX_DATA_ARMS, MAX_DATA_CELLS, MAX_DIM
 from jaxbandits.streams.features import Encoder, Floats, Rows, in_order
 from jaxbandits.streams.stream import Stream
 from jaxbandits.tables.sheet import Sheet
@@ -91,12 +92,11 @@ class Columns:
 
         deciding = named["label" if self.kind == "labelled" else "action"]
         codes, values = sheet.categories(deciding)
-        arms, encoder = in_order(values), Encoder.of(sheet, others, rows)
-        _check_size(f"{sheet.source}, column {deciding!r}", len(arms), encoder.width)
+        arms, encoder = in_order(values), Encoder.of(sheet, others)
+        _check_size(f"{sheet.source}, column {deciding!r}", len(arms), encoder.width, len(rows))
         chosen = np.array([arms.index(value) for value in values])[codes[rows]]
         taken = chosen[:, None] == np.arange(len(arms))
-        contexts = encoder.contexts(sheet, rows)
-        warnings = _gaps(sheet, list(encoder.scales))
+        encoder, contexts, warnings = encoder.through(sheet, rows)
         warnings += _lookalikes({deciding: arms, **encoder.values})
         if self.kind == "labelled":
             return Stream(self.kind, arms, encoder, contexts, taken.astype("f4"), None, warnings)
@@ -153,7 +153,7 @@ def _rises(sheet: Sheet, name: str) -> bool:
 
 
 def _table(sheet: Sheet, arms: Sequence[str], rows: Rows) -> Stream:
-    _check_size(f"{sheet.source}, as a table,", len(arms), 1)
+    _check_size(f"{sheet.source}, as a table,", len(arms), 1, len(rows))
     rewards = np.stack([_rewards(sheet, arm, allow_empty=True)[rows] for arm in arms], axis=1)
     is_empty = np.isnan(rewards).all(axis=1)
     if is_empty.all():
@@ -170,13 +170,20 @@ def _table(sheet: Sheet, arms: Sequence[str], rows: Rows) -> Stream:
     return Stream("table", arms, Encoder({}, {}), contexts, rewards, None, warnings)
 
 
-def _check_size(origin: str, arms: int, width: int) -> None:
+def _check_size(origin: str, arms: int, width: int, rows: int) -> None:
     if arms < 2:
         raise InputError(f"{origin} gives {arms} arm, and a choice needs at least two")
-    if arms * width > MAX_DIM:
+    if arms > MAX_DATA_ARMS:
+        raise InputError(f"{origin} gives {arms:,} arms, and the limit is {MAX_DATA_ARMS:,}")
+    if arms * width**2 > MAX_DIM**2:
         raise InputError(
-            f"{origin} gives {arms:,} arms. With {width:,} features each that is a dimension of "
-            f"{arms * width:,}, and the limit is {MAX_DIM:,}: use fewer arms or `features`"
+            f"{origin} gives {arms:,} arms, each with {width:,} features. The limit for so many "
+            f"arms is {math.isqrt(MAX_DIM**2 // arms):,} features: use fewer arms or `features`"
+        )
+    if arms * rows > MAX_DATA_CELLS:
+        raise InputError(
+            f"{origin} gives {arms:,} arms in each of {rows:,} rows, and the limit on their "
+            f"product is {MAX_DATA_CELLS:,}: use fewer arms or rows"
         )
 
 
@@ -217,12 +224,3 @@ def _lookalikes(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:
             plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
             if (first := seen.setdefault(plain, value)) != value:
                 yield f"column {name!r} has {first!r} and {value!r}, which count as different"
-
-
-def _gaps(sheet: Sheet, names: Sequence[str]) -> list[str]:
-    empty = {name: np.isnan(sheet.numbers(name, allow_empty=True)).sum() for name in names}
-    return [
-        f"column {name!r} is empty in {count:,} rows, where it is taken to be average"
-        for name, count in empty.items()
-        if count
-    ]

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -34,11 +34,12 @@ class Encoder:
     """Those of each text column."""
 
     @classmethod
-    def of(cls, sheet: Sheet, names: Sequence[str], rows: Rows) -> Self:
+    def of(cls, sheet: Sheet, names: Sequence[str]) -> Self:
+        """Before the first row, when no number has a scale yet."""
         scales, values = {}, {}
         for name in names:
             if sheet.kind(name) == "number":
-                scales[name] = spread(sheet.numbers(name, allow_empty=True)[rows])
+                scales[name] = math.nan, math.nan
                 continue
             values[name] = in_order(sheet.categories(name, allow_empty=True)[1])
             if len(values[name]) > MAX_VALUES:
@@ -57,12 +58,26 @@ class Encoder:
         """Of any context."""
         return self._unit * math.sqrt(1 + CLIP**2 * len(self.scales) + len(self.values))
 
-    def contexts(self, sheet: Sheet, rows: Rows) -> NDArray[np.float32]:
-        """(len(rows), width). Only the rows before it set a row's scale."""
-        contexts = np.empty((len(rows), self.width), np.float32)
-        for place, column in enumerate(self._columns(sheet, rows)):
-            contexts[:, place] = self._unit * column
-        return contexts
+    def through(self, sheet: Sheet, rows: Rows) -> tuple[Self, NDArray[np.float32], list[str]]:
+        """The encoding after these rows, their contexts (len(rows), width), and any warnings.
+
+        Only the rows before it set a row's scale.
+        """
+        contexts, scales, gaps = np.empty((len(rows), self.width), np.float32), {}, []
+        columns = iter(contexts.T)
+        next(columns)[:] = self._unit
+        for name in self.scales:
+            numbers = sheet.numbers(name, allow_empty=True)[rows]
+            scales[name], next(columns)[:] = spread(numbers), self._unit * _running_scores(numbers)
+            if count := np.isnan(numbers).sum():
+                gaps.append(
+                    f"column {name!r} is empty in {count:,} rows, where it is taken to be average"
+                )
+        for name, values in self.values.items():
+            codes, found = sheet.categories(name, allow_empty=True)
+            for value in values:
+                next(columns)[:] = self._unit * (codes[rows] == found.index(value))
+        return type(self)(scales, self.values), contexts, gaps
 
     def arms(self, row: Mapping[str, Any], count: int) -> Floats:
         """(count, count · width): for one new row, each arm with the context in its own block."""
@@ -91,14 +106,6 @@ class Encoder:
     def _unit(self) -> float:
         """Makes a typical context about 1 long."""
         return 1 / math.sqrt(1 + len(self.scales) + len(self.values))
-
-    def _columns(self, sheet: Sheet, rows: Rows) -> Iterator[NDArray[Any]]:
-        yield np.ones(len(rows))
-        for name in self.scales:
-            yield _running_scores(sheet.numbers(name, allow_empty=True)[rows])
-        for name, values in self.values.items():
-            codes, found = sheet.categories(name, allow_empty=True)
-            yield from (codes[rows] == found.index(value) for value in values)
 
 
 def spread(numbers: Floats) -> tuple[float, float]:

@@ -34,6 +34,7 @@ class Sheet:
         self.names: list[str] = []
         self._grid = grid
         self._columns: list[tuple[str, Cells]] = []
+        self._kinds: dict[str, Kind] = {}
         is_leading = True
         for position, (name, cells) in enumerate(zip(grid.header, grid.columns, strict=True)):
             is_unnamed = bool(_UNNAMED.fullmatch(name))
@@ -79,7 +80,10 @@ class Sheet:
 
     def kind(self, name: str | int) -> Kind:
         """What most cells are, so that a slip in a column of numbers does not make it text."""
-        return kind_of(self._column(name)[1])
+        name, cells = self._column(name)
+        if name not in self._kinds:
+            self._kinds[name] = kind_of(cells)
+        return self._kinds[name]
 
     def numbers(self, name: str | int, allow_empty: bool = False) -> Floats:
         """Finite numbers. Empty cells, and NA and the like, are NaN if they are allowed."""

@@ -149,7 +149,7 @@ def test_a_rounds_arrays_do_not_grow_with_the_horizon(policy):
     setting = {"window": 300} if policy == "sw-ucb" else {"gamma": 0.99}
     for fresh in (False, True):
         world = {"arms": {"fresh": fresh}}
-        long = experiment(world, {"name": policy} | setting, horizon=[10**4, 10**7])
+        long = experiment(world, {"name": policy} | setting, horizon=[12_800, 12_800_000])
         short, long = find_grids(long)
         assert short.working_bytes == long.working_bytes
 

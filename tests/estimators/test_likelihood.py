@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxbandits
+from jaxbandits.estimators.history import Rows
 from jaxbandits.estimators.likelihood import Fit, Likelihood
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
@@ -30,16 +31,13 @@ def unit_constants(d, radius, link="logistic"):
 
 def batched(p, models):
     """The package's likelihoods of the same histories, stacked, in the current precision."""
-    singles = [
-        Likelihood(
-            problem_of(p),
-            *(
-                jnp.asarray(part, float)
-                for part in (each.penalty, each.xs, each.weights, each.weights * each.rewards)
-            ),
-        )
-        for each in models
-    ]
+
+    def one(model):
+        parts = model.penalty, model.xs, model.weights, model.weights * model.rewards
+        penalty, *rows = (jnp.asarray(part, float) for part in parts)
+        return Likelihood(problem_of(p), penalty, Rows(*rows))
+
+    singles = map(one, models)
     return jax.tree.map(lambda *leaves: np.stack(leaves), *singles)
 
 
@@ -164,6 +162,6 @@ def test_a_policy_reports_a_spent_budget(budget):
         return [seen["info"] for seen in replay(policy, problem_of(p, fixed=True), play)]
 
     assert not any(info.unconverged for info in infos(ample))
-    starved = infos(ample.configure({budget: 1}))
+    starved = infos(ample.replace(**{budget: 1}))
     assert sum(info.unconverged for info in starved) >= 10
     assert all(info.unconverged == (info.residual > ample.tolerance) for info in starved)

@@ -14,14 +14,14 @@ EPS = np.finfo(np.float32).eps
 
 def window_sums(window, xs, rewards):
     problem = problem_of(constants_for("sw-ucb", xs.shape[1], T=len(xs)))
-    policy = jaxbandits.make_policy("sw-ucb", window=window).sized(problem, len(xs))
+    policy, problem = jaxbandits.SWUCB(window=window), problem.replace(history=window)
 
     def step(state, round_):
         state = policy.update(state, jnp.int32(0), *round_)
-        return state, state.window.moments
+        return state, state.past.moments
 
     moments = jax.lax.scan(step, policy.init(problem, jax.random.key(0)), (xs, rewards))[1]
-    assert moments.gram.dtype == np.float32
+    assert moments.gram.matrix.dtype == np.float32
     return jax.device_get(moments)
 
 
@@ -43,7 +43,7 @@ def test_window_sums_do_not_drift(window):
     found, xs = window_sums(window, xs, rewards), xs.astype(float)
     # A random walk of the roundings of two windows, each of half an ulp of a sum near `window`.
     bound = 4 * EPS * (window + 4) * np.sqrt(window)
-    assert np.abs(found.gram - sliding(xs[:, :, None] * xs[:, None], window)).max() < bound
+    assert np.abs(found.gram.matrix - sliding(xs[:, :, None] * xs[:, None], window)).max() < bound
     assert np.abs(found.response - sliding(rewards[:, None] * xs, window)).max() < bound
     assert (found.count == np.minimum(np.arange(1, len(xs) + 1), window)).all()
 
@@ -68,4 +68,4 @@ def test_discounted_sums_hold_a_long_memory():
     )
     weights = gamma ** np.arange(len(xs))[::-1]
     expected = reference.gram(xs.astype(float), weights, 0)
-    assert np.abs(state.moments.gram - expected).max() < 3e-5 * expected.max()
+    assert np.abs(state.past.moments.gram.matrix - expected).max() < 3e-5 * expected.max()

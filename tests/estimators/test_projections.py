@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jaxbandits.estimators.projections import Projection
+from jaxbandits.numerics.gram import Whitener
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
 from tests.estimators.test_likelihood import DEFAULTS, batched, unit_constants
@@ -62,10 +63,10 @@ def scipys(kind, name):
 @functools.partial(kernel_jit, static_argnums=0)
 def _project(kind, likelihoods, estimates, previous, whitens, slacks, budget):
     def one(likelihood, estimate, previous, whiten, slack):
-        projection = Projection(likelihood, estimate, previous, budget)
+        projection, factor = Projection(likelihood, estimate, previous, budget), Whitener(whiten)
         if kind == "joint":
-            return projection.with_slack(whiten, slack)
-        return projection.in_gram_norm(whiten) if kind == "gram" else projection.in_local_norm()
+            return projection.with_slack(factor, slack)
+        return projection.in_gram_norm(factor) if kind == "gram" else projection.in_local_norm()
 
     return jax.vmap(one)(likelihoods, estimates, previous, whitens, slacks)
 

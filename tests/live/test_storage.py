@@ -1,12 +1,15 @@
+import dataclasses
 import json
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxbandits as jb
-from jaxbandits.live import tables
+from jaxbandits.live import keys, tables
+from jaxbandits.policies.description import describe
 from tests.helpers import NAMES
 from tests.live.test_agent import ARMS, WEIGHTED, play
 from tests.own import Always, Greedy
@@ -32,9 +35,9 @@ def edit(file, arrays=None, **header):
 def test_numpy_alone_reads_the_file(file):
     with np.load(file, allow_pickle=False) as stored:
         header = json.loads(stored["header"].item())
-        np.testing.assert_allclose(stored["state/moments/response"], [1.2, -1.6])
-    assert header["policy"] == WEIGHTED | {"exploration": 1}
-    assert (header["format_version"], header["rounds"], header["arguments"]["dim"]) == (1, 1, 2)
+        np.testing.assert_allclose(stored["state/sums/rx"], [1.2, -1.6])
+    assert header["policy"] == WEIGHTED | {"exploration": 1, "ridge_schedule": "constant"}
+    assert (header["format_version"], header["rounds"], header["arguments"]["dim"]) == (2, 1, 2)
     assert jb.Agent.load(file).rounds == 1
     assert [one.name for one in file.parent.iterdir()] == ["agent"]
 
@@ -46,12 +49,12 @@ def test_numpy_alone_reads_the_file(file):
         (lambda file: file.write_bytes(file.read_bytes()[:-100]), "damaged"),
         (lambda file: file.write_text("a,b"), "not a saved agent"),
         (lambda file: edit(file, format="other"), "not a saved agent"),
-        (lambda file: edit(file, {"state/moments/gram": np.array([{}])}), "damaged"),
-        (lambda file: edit(file, format_version=2), "upgrade"),
+        (lambda file: edit(file, {"state/sums/xx": np.array([{}])}), "damaged"),
+        (lambda file: edit(file, format_version=3), "upgrade"),
         (lambda file: edit(file, arguments={}), "damaged"),
         (lambda file: edit(file, rounds="many"), "damaged"),
-        (lambda file: edit(file, {"state/moments/gram": np.eye(3)}), r"gram is float64\[3, 3\]"),
-        (lambda file: edit(file, {"state/moments/count": np.nan}), "not finite"),
+        (lambda file: edit(file, {"state/sums/xx": np.eye(3)}), r"xx is float64\[3, 3\]"),
+        (lambda file: edit(file, {"state/sums/squared_weights": np.nan}), "not finite"),
         (lambda file: edit(file, policy={"name": "uniform"}), "does not fit"),
         (lambda file: edit(file, policy={"name": "bob", "base": "colorsys:Own"}), "policy="),
     ],
@@ -102,4 +105,20 @@ def test_a_users_class_and_link_must_be_given_again(file):
 )
 def test_a_built_in_policy_survives_as_json(table):
     policy = jb.make_policy(**table)
-    assert tables.rebuild(json.loads(json.dumps(tables.describe(policy))), None, None) == policy
+    assert tables.rebuild(json.loads(json.dumps(describe(policy))), None, None) == policy
+
+
+def test_no_key_of_a_file_follows_the_name_of_a_field():
+    def classes(node):
+        if dataclasses.is_dataclass(node) and not isinstance(node, jb.Problem):
+            yield type(node)
+            yield from (cls for child in vars(node).values() for cls in classes(child))
+
+    problem = jb.make_problem(dim=2, link="logistic", fixed_arms=3, path_length=1, changes=1)
+    policies = [*map(jb.make_policy, NAMES), jb.LBWeightUCB(ridge_schedule="cyclic")]
+    states = [jax.eval_shape(policy.init, problem, jax.random.key(0)) for policy in policies]
+    assert {cls: set(names) for cls, names in keys.KEYS.items()} == {
+        cls: {field.name for field in dataclasses.fields(cls)}
+        for state in states
+        for cls in classes(state)
+    }

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import jaxbandits
 from jaxbandits.estimators.history import DROPPED_WEIGHT
 from jaxbandits.numerics.links import Exponential, Identity, Logistic
+from jaxbandits.simulation.rollout import with_history
 from tests import reference
 from tests.kernel.harness import kernel_jit
 from tests.reference.policies import BVDGLMUCB, GLBWeightUCB
@@ -68,7 +69,7 @@ def settings_for(name):
     if name == "sw-ucb":
         return settings | {"window": 7}
     if name == "scb-pw-weight-ucb":
-        return settings | {"gamma": 0.95, "ridge": 3.0, "exploration": 0.09}
+        return settings | {"gamma": 0.95, "ridge": 3.0, "exploration": 0.06}
     if name in ("oful", "glm-ucb", "log-ucb1"):
         return settings
     return settings | {"gamma": 0.93}
@@ -199,7 +200,7 @@ def test_every_round_matches(name, d, fixed):
         p = dataclasses.replace(p, R=0.02, S=0.5)
     settings = settings_for(name)
     if name == "scb-pw-weight-ucb" and d == 5:  # ρ grows with d, and the set would hold the ball
-        settings["exploration"] = 0.05
+        settings["exploration"] = 0.033
     tally = run(name, p, fixed, settings)
     if name not in LINEAR:
         assert_projection_mattered(tally, d)
@@ -223,7 +224,7 @@ def test_defaults_are_the_theorems(name):
     drifts = [(0, 0), (2 * np.pi, 2), (9000, 5999)]  # the ends clip γ
     for link, (path, changes), d, radius in itertools.product(links, drifts, [1, 5], [1, 5]):
         p = constants_for(name, d, T=6000, S=radius, P=path, changes=changes, link=link)
-        derived = jaxbandits.make_policy(name).derived(problem_of(p))
+        derived = jaxbandits.make_policy(name).resolve_defaults(problem_of(p)).settings
         model = reference.make(name, p)
         base = model.fresh() if hasattr(model, "fresh") else model
         expected = {"ridge": base.ridge, "delta": base.delta, "exploration": 1}
@@ -275,7 +276,7 @@ def test_bvd_matches_where_noise_explains_the_excess():
 def test_scb_pw_matches_without_discount():
     """At γ = 1 the ρ of Appendix D.1 is undefined, and β̃ takes its place."""
     name = "scb-pw-weight-ucb"
-    settings = settings_for(name) | {"gamma": 1.0, "exploration": 0.05}
+    settings = settings_for(name) | {"gamma": 1.0, "exploration": 0.033}
     tally = run(name, constants_for(name, 2), True, settings, size=1.5)
     assert tally["set binds"] >= ROUNDS / 4
 
@@ -296,9 +297,9 @@ def test_a_projection_that_starts_at_its_answer_converges():
 )
 def test_a_short_ring_matches_the_whole_history(name, changed):
     p, settings = constants_for(name, 2), settings_for(name) | changed
-    problem = problem_of(p)
-    policy = tight(name, **settings).sized(problem, p.T)
-    assert getattr(policy, "base", policy).capacity < 30
+    policy = tight(name, **settings)
+    problem = with_history(problem_of(p), policy.resolve_defaults(problem_of(p)).history)
+    assert problem.history < 30
     play = reference.draw(np.random.default_rng(3), p, 70, size=4.0)
     # A discounted ring drops rounds. They move b by at most their weight times L, and θ̂ by that
     # over λc. The other rings drop nothing that counts.

@@ -37,9 +37,23 @@ class Impure(Greedy):
         return state + float(rng.normal()) * x
 
 
+class Misshapen(Greedy):
+    def select(self, state, arms, available, key):
+        return 0, state, jb.Info(estimate=state[:, None])
+
+
+class Retraced(Greedy):
+    schedule: object = jb.static(default=None)
+
+    def __post_init__(self):
+        object.__setattr__(self, "schedule", lambda t: t)
+
+
 @pytest.mark.parametrize(
     ("policy", "fault"),
     [
+        (Misshapen(), "estimate that `select` gave has the wrong shape"),
+        (Retraced(), "traced again"),
         (Growing(), "must keep its structure"),
         (Branching(), "concrete value"),
         (Impure(), "pure"),

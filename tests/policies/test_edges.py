@@ -134,7 +134,7 @@ def grams(policy, xs):
 
     def step(state, x):
         state = policy.update(state, 0, x, jnp.ones(()))
-        return state, state.moments.gram
+        return state, state.past.moments.gram.matrix
 
     return jax.lax.scan(step, policy.init(problem, None), xs)[1]
 

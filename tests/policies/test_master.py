@@ -118,4 +118,4 @@ def test_no_alarm_at_the_published_threshold():
     rewards = np.repeat([-1.2, 1.2, -1.2, 1.2], 5000)
     published = jaxbandits.make_policy("master-oful")
     assert not traces(published, rewards, runs=2)[2].any()
-    assert traces(published.configure({"threshold": 1e-5}), rewards, runs=2)[2].any(axis=1).all()
+    assert traces(published.replace(threshold=1e-5), rewards, runs=2)[2].any(axis=1).all()

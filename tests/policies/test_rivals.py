@@ -36,9 +36,34 @@ def play_of(p, rounds, fixed=False):
 def test_sw_glm_ucb(d, fixed, window):
     p, settings = constants_for("sw-glm-ucb", d), {"window": window, "ridge": 0.7}
     problem = problem_of(p, fixed)
-    policy = jb.make_policy("sw-glm-ucb", tolerance=1e-9, **settings).sized(problem, p.T)
+    policy = jb.make_policy("sw-glm-ucb", tolerance=1e-9, **settings)
     tally = compare(policy, problem, rivals.SWGLMUCB(p, **settings), play_of(p, 40, fixed))
     assert tally["projected"] >= 10
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "d", "fixed", "settings"),
+    [
+        ("sc-d-glucb", rivals.SCDGLUCB, 2, True, {}),
+        ("sc-d-glucb", rivals.SCDGLUCB, 3, False, {"gamma": 0.9, "ridge": 0.7, "delta": 0.03}),
+        ("sc-sw-glucb", rivals.SCSWGLUCB, 2, False, {}),
+        ("sc-sw-glucb", rivals.SCSWGLUCB, 3, True, {"window": 7, "ridge": 0.7, "delta": 0.03}),
+    ],
+)
+def test_sc_glucb(name, model, d, fixed, settings):
+    p, settings = constants_for(name, d), settings | {"exploration": 1e-3}
+    policy = jb.make_policy(name, tolerance=1e-9, **settings)
+    tally = compare(policy, problem_of(p, fixed), model(p, **settings), play_of(p, 40, fixed))
+    assert tally["projected"] >= 10 or "ridge" not in settings  # θ̂ stays outside the ball
+
+
+@pytest.mark.parametrize(("radius", "gamma", "beta"), [(1, 0.998239, 53.03), (5, 0.999431, 104.02)])
+def test_sc_d_glucb_on_the_papers_experiment(radius, gamma, beta):
+    problem = jb.make_problem(dim=2, horizon=6000, link="logistic", radius=radius, changes=2)
+    found = jb.SCDGLUCB().resolve_defaults(problem)
+    assert float(found.settings["gamma"]) == pytest.approx(gamma, abs=5e-7)
+    factor = jb.radii.unprojected(problem, found.tuning, jnp.zeros(()))
+    assert float(factor * jnp.sqrt(problem.c_mu)) == pytest.approx(beta, abs=5e-3)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +74,7 @@ def test_domd_glb(d, settings):
     rounds, model = play_of(p, 50), rivals.DOMDGLB(p, **settings)
     seen = replay(jb.make_policy("domd-glb", **settings), problem_of(p), rounds)
     for one, (arms, action, reward) in zip(seen, rounds, strict=True):
-        assert_allclose(one["info"].estimate, model.theta, atol=1e-6)
+        assert_allclose(one["info"].estimate, model.estimate(), atol=1e-6)
         assert one["indices"][-1] == model.scores(arms).argmax()
         assert_allclose(one["scores"][:-1], expit(model.scores(arms)), atol=1e-9)
         model.update(arms[action], reward)
@@ -61,7 +86,7 @@ def test_domd_glbs_radius():
     rounds, model = play_of(p, 20), rivals.DOMDGLB(p)
     seen = replay(jb.make_policy("domd-glb", exploration=0.05), problem_of(p), rounds)
     for one, (arms, action, reward) in zip(seen, rounds, strict=True):
-        greedy = arms @ model.theta  # at the full radius, μ of every score is nearly 1
+        greedy = arms @ model.estimate()  # at the full radius, μ of every score is nearly 1
         assert_allclose(
             one["scores"][:-1], expit(greedy + 0.05 * (model.scores(arms) - greedy)), atol=1e-6
         )
@@ -156,7 +181,7 @@ def test_bob(name, base):
     p, rng = constants_for(base, 2, T=120), np.random.default_rng(0)
     arms, rewards = play_of(p, 1).arms[0], rng.integers(0, 2, (p.T, 6)).astype(float)
     problem = problem_of(p, fixed=True)
-    policy = jb.make_policy(name).sized(problem, p.T)
+    policy = jb.make_policy(name)
     actions, infos, choices, scores = fed(policy, problem, arms, rewards)
     exp3 = rivals.Exp3(p.d, p.T, p.R, reference.LINKS[p.link].mean(p.L * p.S))
     for t, action in enumerate(actions):

@@ -1,7 +1,7 @@
 """The problem's constants, the weighted likelihood, and the optimisations over it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -40,6 +40,10 @@ class Constants:
     def slopes(self):
         """The link's slope at both ends and the middle of [-LS, LS], where its extremes lie."""
         return LINKS[self.link].slope(np.array([-1.0, 0.0, 1.0]) * self.L * self.S)
+
+    def in_unit_arms(self):
+        """The same problem in x/L and Lθ, since section 5 and its relatives assume L = 1."""
+        return replace(self, L=1, S=self.L * self.S, P=self.L * self.P)
 
     @property
     def k(self):

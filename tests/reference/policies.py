@@ -150,30 +150,34 @@ class BVDGLMUCB(GLMUCB):
 
 
 class SCBWeightUCB(GLBWeightUCB):
-    """Equations (14) to (16)."""
+    """Equations (14) to (16). Where the arms are x/L, the ridge is λ/L²."""
 
     def default_gamma(self):
-        p = self.p
+        p = self.p.in_unit_arms()
         return discount(p, np.sqrt(max(p.k, 1) * p.P / (p.d * p.T)))
 
     def default_ridge(self):
-        return self.p.d * np.log(max(self.p.T, 2)) / self.p.c
+        return self.p.L**2 * self.p.d * np.log(max(self.p.T, 2)) / self.p.c
 
     def estimate(self):
         return self.likelihood().project(self.p.S)
 
+    def unit_penalty(self):
+        return self.ridge / self.p.L**2 * self.p.c
+
     def beta(self, n=None):
-        p, q = self.p, np.sqrt(self.ridge * self.p.c)
+        p, q = self.p.in_unit_arms(), np.sqrt(self.unit_penalty())
         n = np.sum(self.weights() ** 2) if n is None else n
         return (
             q / (2 * p.m)
             + 2 * p.m / q * (np.log(1 / self.delta) + p.d * np.log(2))
-            + p.d * p.m / q * np.log(1 + p.L**2 * p.k * n / (self.ridge * p.c * p.d))
+            + p.d * p.m / q * np.log(1 + p.k * n / (self.unit_penalty() * p.d))
             + q * p.S
         )
 
     def radius(self):
-        return 2 * np.sqrt(1 + 2 * self.p.S) * self.p.k / np.sqrt(self.p.c) * self.beta()
+        p = self.p.in_unit_arms()
+        return 2 * np.sqrt(1 + 2 * p.S) * p.k / np.sqrt(p.c) * self.beta()
 
 
 class SCBPWWeightUCB(SCBWeightUCB):
@@ -186,13 +190,13 @@ class SCBPWWeightUCB(SCBWeightUCB):
         return 1 / self.p.T
 
     def radius(self):
-        p, gamma, q = self.p, self.gamma, np.sqrt(self.ridge * self.p.c)
+        p, gamma, q = self.p.in_unit_arms(), self.gamma, np.sqrt(self.unit_penalty())
         if gamma == 1:
             return self.beta()
         durable = np.log(max(p.T, 2)) / np.log(1 / gamma)
         tail = gamma**durable / (1 - gamma)
         recent = self.beta((1 - gamma ** (2 * durable)) / (1 - gamma))
-        return 2 * p.L**2 * p.S * p.k / q * tail + p.L * p.m / q * tail + recent
+        return 2 * p.S * p.k / q * tail + p.m / q * tail + recent
 
     def scores(self, arms, theta):
         best = self.likelihood().optimistic(arms, self.p.S, self.exploration * self.radius())

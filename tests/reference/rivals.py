@@ -22,19 +22,66 @@ class SWGLMUCB(GLMUCB):
         return p.R * math.sqrt(2 * math.log(1 / self.delta) + p.d * math.log(1 + p.L**2 * growth))
 
 
+class SCDGLUCB(SCBWeightUCB):
+    """Russac et al. (2021). Their λ is the penalty of the likelihood, which is our λc."""
+
+    def default_gamma(self):
+        p = self.p
+        return 1 - (math.sqrt(p.c) * p.changes / (p.d * p.T)) ** (2 / 3)
+
+    def default_delta(self):
+        return 1 / self.p.T
+
+    def estimate(self):
+        return self.likelihood().estimate()
+
+    def count_and_size(self, p, lam):
+        stale = (2 * p.S * p.k + p.m) / (p.T * lam * (1 - self.gamma))
+        return (1 - p.T**-2) / (1 - self.gamma**2), p.S + stale
+
+    def beta(self):
+        p, lam = self.p.in_unit_arms(), self.unit_penalty()
+        root, (n, size) = math.sqrt(lam), self.count_and_size(p, lam)
+        rho = root / (2 * p.m) + 2 * p.m / root * (math.log(p.T / self.delta) + p.d * math.log(2))
+        rho += p.d * p.m / root * math.log(1 + p.k * n / (p.d * lam))
+        return p.k * root * (1 + size + rho / root * math.sqrt(1 + size) + rho**2 / lam) ** 1.5
+
+    def radius(self):
+        return self.beta() / math.sqrt(self.p.c)
+
+
+class SCSWGLUCB(SCDGLUCB):
+    def __init__(self, p, window=None, **settings):
+        super().__init__(p, **settings)
+        self.window = window or math.ceil((p.d * p.T / (math.sqrt(p.c) * p.changes)) ** (2 / 3))
+
+    def weights(self):
+        return (self.ages() < self.window).astype(float)
+
+    def count_and_size(self, p, lam):
+        return min(len(self.rewards), self.window), p.S
+
+
 class DOMDGLB:
+    """It is written for L = 1, so it holds Lθ and works on x/L."""
+
     def __init__(self, p, gamma=None, ridge=None):
-        self.p, self.gamma, self.ridge = p, gamma or SCBWeightUCB(p).gamma, ridge or p.d
+        self.unit, self.p, self.gamma = p.L, p.in_unit_arms(), gamma or SCBWeightUCB(p).gamma
+        self.ridge = ridge / p.L**2 if ridge else p.d
         self.theta, self.m, self.t, self.projected = np.zeros(p.d), self.ridge * np.eye(p.d), 1, 0
 
+    def estimate(self):
+        return self.theta / self.unit
+
     def scores(self, arms):
-        p, eta = self.p, 1 + self.p.S
+        p, eta, arms = self.p, 1 + self.p.S, arms / self.unit
         n = sum(self.gamma**age for age in range(self.t - 1))
         square = 4 * self.ridge * p.S**2 + 10 * eta * math.log(math.pi**2 * self.t**2 * 2 * p.T / 3)
         square += 2 * eta * (3 * eta + 1 / 2) * p.d * math.log(1 + n / (4 * self.ridge * p.d))
         return arms @ self.theta + math.sqrt(square) * widths(arms, np.linalg.inv(self.m))
 
     def update(self, x, reward):
+        x = x / self.unit
         eta, mean = 1 + self.p.S, expit(x @ self.theta)
         a = self.gamma * self.m + (1 - self.gamma) * self.ridge * np.eye(self.p.d)
         b = a + eta * mean * (1 - mean) * np.outer(x, x)

@@ -17,13 +17,13 @@ WIDTHS = sqrt(2 * max(1, L**2 / RIDGE) * D * T) * sqrt(
     T * log(1 / GAMMA) + log(1 + L**2 / (RIDGE * D * (1 - GAMMA)))
 )
 Q = sqrt(RIDGE * C)
+"""Theorems 3 and 4 assume L = 1. They are typed in for that, and for a radius of L * S."""
 
 
-def bound(name, drift=None, reward="bernoulli", **settings):
+def bound(name, drift=None, reward="bernoulli", arm_norm=L, **settings):
     world = {"noise": 0.7} if reward == "gaussian" else {}
-    environment = jb.make_environment(
-        reward=reward, radius=S, arms=L * np.eye(D), drift=drift or {"path_length": P}, **world
-    )
+    world |= {"radius": L * S / arm_norm, "arms": arm_norm * np.eye(D)}
+    environment = jb.make_environment(reward=reward, drift=drift or {"path_length": P}, **world)
     policy = jb.make_policy(name, **{"gamma": GAMMA, "ridge": RIDGE, "delta": DELTA} | settings)
     return jb.regret_bound(environment, policy, horizon=T)
 
@@ -34,8 +34,8 @@ def check(found, bias, variance):
 
 
 def self_concordant_radius(count):
-    growth = D / Q * log(1 + L**2 * K * count / (RIDGE * C * D))
-    return Q / 2 + 2 / Q * log(1 / DELTA) + growth + 2 / Q * D * log(2) + Q * S
+    growth = D / Q * log(1 + K * count / (RIDGE * C * D))
+    return Q / 2 + 2 / Q * log(1 / DELTA) + growth + 2 / Q * D * log(2) + Q * L * S
 
 
 def test_theorem_1():
@@ -60,20 +60,34 @@ def test_theorem_2():
     check(bound("glb-weight-ucb"), 8 * K**2 / C * BIAS, 4 * K / C * radius * WIDTHS)
 
 
+def unit_widths(ratio):
+    potential = T * log(1 / GAMMA) + log(1 + ratio / (D * (1 - GAMMA)))
+    return sqrt(2 * max(1, ratio) * D * T * potential)
+
+
 def test_theorem_3():
-    variance = 4 * sqrt(1 + 2 * S) * K / sqrt(C) * self_concordant_radius(COUNT) * WIDTHS
-    check(bound("scb-weight-ucb"), 8 * sqrt(1 + 2 * S) * K**2 / C * BIAS, variance)
+    root = sqrt(1 + 2 * L * S)
+    variance = 4 * root * K / sqrt(C) * self_concordant_radius(COUNT) * unit_widths(1 / RIDGE)
+    check(bound("scb-weight-ucb", arm_norm=1), 8 * root * K**2 / C * BIAS / L**2, variance)
 
 
 def test_theorem_4():
     rounds = log(T) / log(1 / GAMMA)
-    rho = (2 * L**2 * S * K + L) / Q * GAMMA**rounds / (1 - GAMMA)
+    rho = (2 * L * S * K + 1) / Q * GAMMA**rounds / (1 - GAMMA)
     rho += self_concordant_radius((1 - GAMMA ** (2 * rounds)) / (1 - GAMMA))
-    ratio = L**2 * K / (RIDGE * C)
-    widths = sqrt(2 * K * max(1, ratio) * D * T)
-    widths *= sqrt(T * log(1 / GAMMA) + log(1 + ratio / (D * (1 - GAMMA))))
-    found = bound("scb-pw-weight-ucb", {"kind": "piecewise", "changes": 4})
-    check(found, 4 * rounds, 2 * sqrt(1 + 2 * S) * rho * widths)
+    widths = sqrt(K) * unit_widths(K / (RIDGE * C))
+    found = bound("scb-pw-weight-ucb", {"kind": "piecewise", "changes": 4}, arm_norm=1)
+    check(found, 4 * rounds, 2 * sqrt(1 + 2 * L * S) * rho * widths)
+
+
+@pytest.mark.parametrize("name", ["scb-weight-ucb", "scb-pw-weight-ucb"])
+@pytest.mark.parametrize("unit", [0.1, 4])
+def test_a_change_of_units_changes_no_bound(name, unit):
+    def in_units(arm_norm):
+        drift = {"kind": "piecewise", "changes": 4}
+        return bound(name, drift, arm_norm=arm_norm, gamma=None, ridge=None)
+
+    assert in_units(unit) == pytest.approx(in_units(1), rel=1e-6)
 
 
 def test_a_wrong_path_length_moves_gamma_but_the_bound_keeps_the_true_one():
