@@ -1,4 +1,4 @@
-"""What the settings that depart from the published algorithms save, and what they cost in regret."""
+"""What the settings that depart from the published algorithms save, and their cost in regret."""
 
 from dataclasses import replace
 from typing import Any

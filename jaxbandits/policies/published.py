@@ -57,12 +57,18 @@ class Published(Policy[Any]):
         return filled(self.recipe, vars(self))
 
     def _theory(self, found: Resolved, truth: Problem) -> dict[str, Scalar]:
-        """Theory speaks only of a model that has the true link, and of the published bonus."""
+        """Theory speaks only of a model that has the true link, and a bound only as published."""
         link = truth.link if found.link is None else found.link
         if _statics(link) != _statics(truth.link):
             return {}
         values = {} if self.rate is None else {"theory_rate": self.rate.at(truth)}
-        if (theorem := type(self).theorem) and found.tuning:
+        schedule, refits = getattr(self, "ridge_schedule", None), getattr(self, "refit_every", 1)
+        if (
+            (theorem := type(self).theorem)
+            and found.tuning
+            and schedule != "cyclic"
+            and refits == 1
+        ):
             bound = theorem(truth, found.tuning)
             values["lemma_factor"] = bound.lemma_factor
             bound = bound.where(jnp.asarray(found.settings["exploration"]) == 1)

@@ -101,6 +101,8 @@ def test_a_wrong_path_length_moves_gamma_but_the_bound_keeps_the_true_one():
         ("lb-weight-ucb", {}),  # on logistic rewards
         ("d-lin-ucb", {"reward": "gaussian"}),
         ("glb-weight-ucb", {"gamma": 1}),
+        ("glb-weight-ucb", {"refit_every": 2}),
+        ("lb-weight-ucb", {"reward": "gaussian", "ridge_schedule": "cyclic"}),
         ("glb-weight-ucb", {"exploration": 0.5}),
         ("glb-weight-ucb", {"link": "exp"}),
         ("glb-weight-ucb", {"assume": {"noise": 0.1}}),
