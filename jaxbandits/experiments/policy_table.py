@@ -1,6 +1,6 @@
 """A `[[policy]]` table, made into policies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import jax
@@ -15,8 +15,8 @@ from jaxbandits.numerics.settings import Setting, Several, create, is_whole, par
 from jaxbandits.policies import description
 from jaxbandits.policies.assume import Assuming
 from jaxbandits.policies.base import Policy
-from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
-from jaxbandits.policies.spec import filled, keys_of
+from jaxbandits.policies.registry import ALGORITHMS, NAMES, WRAPPERS
+from jaxbandits.policies.spec import filled, keys_of, values_of
 from jaxbandits.results.names import column_of
 
 PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
@@ -77,11 +77,13 @@ class PolicyTable:
         self.table, self.name = _with_tuples(table, allowed), _display_name(table)
         self.sweep = sweep.Sweep(self.table, lambda path: is_whole(allowed.get(path[-1])))
 
-    def entry(self, label: str) -> Entry:
+    def entry(self, label: str, record: Collection[str] = ()) -> Entry:
         mistakes, variants = Mistakes(), []
         for point in self.sweep:
             with mistakes.collect():
-                variants.append(Variant(make_policy(**point), _columns(point)))
+                policy = make_policy(**point)
+                own = {key: one for key, one in _own_numbers(policy).items() if key not in record}
+                variants.append(Variant(policy, own | _columns(point)))
         mistakes.raise_any()
         return Entry(self.name, label, variants, [_column(path) for path in self.sweep.swept])
 
@@ -146,6 +148,16 @@ def _columns(point: Mapping[str, Any]) -> dict[str, Any]:
         if path[-1] != "name" and not (path[-1] == "base" and isinstance(value, str))
         if isinstance(value, int | float | str | tuple)
     }
+
+
+def _own_numbers(policy: Policy[Any]) -> dict[str, float]:
+    """The numeric settings of a user's class, whether they were given or are its defaults."""
+    while isinstance(policy, Assuming) or type(policy) in WRAPPERS.values():
+        policy = vars(policy)["base"]
+    if type(policy) in NAMES:
+        return {}
+    values = values_of(policy).items()
+    return {column_of(key): value for key, value in values if type(value) in (int, float)}
 
 
 def _column(path: sweep.Path) -> str:

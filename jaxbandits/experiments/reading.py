@@ -86,7 +86,7 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
         with mistakes.collect(prefix):
             if any(label == entry.label for entry in entries):
                 mistakes.add(f"{prefix}label = {label!r} is taken by an earlier policy")
-            entries.append(one.entry(label))
+            entries.append(one.entry(label, top.record))
             if has_data and scenarios:
                 _check_needs_no_path(entries[-1], max(scenarios, key=lambda one: one.horizon))
     mistakes.raise_any()

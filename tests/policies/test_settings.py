@@ -33,6 +33,13 @@ def test_a_setting_may_have_any_name_and_a_tuple_is_no_sweep():
     assert result.data.score[:, 0, 0].values.tolist() == [12, 13]
 
 
+def test_a_setting_is_reported_when_it_is_a_default_or_on_an_instance():
+    policies = [Named, {"name": Named(reach=4), "label": "far"}]
+    policies.append({"name": "restart", "base": Named, "period": 2})
+    summary = simulate({}, policies, horizon=3, trials=1).summary()
+    assert summary[["reach", "policy_noise"]].values.tolist() == [[1, 1], [4, 1], [1, 1]]
+
+
 def test_a_field_of_info_does_not_overwrite_the_recorded_truth():
     class Told(jb.Info):
         theta: object = None
