@@ -64,7 +64,7 @@ def test_a_dry_run_counts_and_writes_nothing(tmp_path):
     counts = dict(line.split(maxsplit=1) for line in printed.splitlines())
     assert (counts["runs"], counts["rounds"]) == ("204,800", "1,228,800,000")
     assert counts["compilations"] == "1"
-    assert {"memory", "output"} <= set(counts)
+    assert {"memory", "output", "time"} <= set(counts)
     assert not (tmp_path / "out").exists()
 
 

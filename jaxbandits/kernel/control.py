@@ -4,7 +4,7 @@ Where the lanes disagree on a test, the code runs for as long as any lane needs 
 keeps only the results that it asked for. A branch that no lane takes costs nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from jaxbandits.kernel.arrays import Array, Buffer, flat, is_small
 from jaxbandits.kernel.emitter import Emitter, rule
@@ -30,20 +30,23 @@ class _Carry:
         return _arrays(self._emitter, self._variables, self.buffers)
 
     def write(self, before: Sequence[Array], after: Sequence[Array], mask: Value | None) -> None:
-        """Store an iteration's results, computing first any that reads what is overwritten."""
-        changes = {
-            buffer: (new, variable)
-            for buffer, variable, old, new in zip(
-                self.buffers, self._variables, before, after, strict=True
-            )
-            if new is not old and new.storage is not buffer
-        }
-        results = {}
-        for buffer, (new, variable) in changes.items():
-            clashes = buffer in new.shuffles or not (new.reads - {buffer}).isdisjoint(changes)
-            results[buffer] = self._emitter.stored(new, variable) if clashes else new
-        for buffer, new in results.items():
-            new.copy_to(buffer, mask)
+        """Store an iteration's results."""
+        rows = zip(self.buffers, self._variables, before, after, strict=True)
+        changed = [(buffer, variable, new) for buffer, variable, old, new in rows if new is not old]
+        _store(self._emitter, changed, mask)
+
+
+def _store(
+    emitter: Emitter, results: Iterable[tuple[Buffer, Var, Array]], mask: Value | None
+) -> None:
+    """Write arrays to their buffers, computing first any that reads what is overwritten."""
+    changes = {buffer: (new, one) for buffer, one, new in results if new.storage is not buffer}
+    ready = {}
+    for buffer, (new, variable) in changes.items():
+        clashes = buffer in new.shuffles or not (new.reads - {buffer}).isdisjoint(changes)
+        ready[buffer] = emitter.stored(new, variable) if clashes else new
+    for buffer, new in ready.items():
+        new.copy_to(buffer, mask)
 
 
 def _arrays(emitter: Emitter, variables: Sequence[Var], buffers: Sequence[Buffer]) -> list[Array]:
@@ -110,10 +113,13 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
 
 @rule("cond")
 def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Array]:
+    """A result that some branch passes through stays in its operand's buffer."""
+    sources = {place: source for source, place in _passed_through(op).items()}
+
     def buffer_for(place: int, output: Var) -> Buffer:
         if is_small(output.shape):  # LLVM may do anything with a register that was never set
             return emitter.copy(emitter.zeros(output), output)
-        if (source := _passed_through(op, place)) is None:
+        if (source := sources.get(place)) is None:
             return emitter.buffer(output)
         others = [*operands[:source], *operands[source + 1 :]]
         return emitter.writable(operands[source], output, others)
@@ -123,23 +129,16 @@ def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Arra
         taken = _active(emitter, which.at().equals(number))
         mask = taken if taken.varying else None
         with emitter.code.when(taken.any()), emitter.frame(mask=mask):
-            for buffer, result in zip(buffers, emitter.run(branch, operands), strict=True):
-                if result.storage is not buffer:
-                    result.copy_to(buffer, mask)
+            results = emitter.run(branch, operands)
+            _store(emitter, zip(buffers, op.outputs, results, strict=True), mask)
     return _arrays(emitter, op.outputs, buffers)
 
 
-def _passed_through(op: Op, place: int) -> int | None:
-    """Find the operand that some branch gives as this result, if it has no other use. The result
-    can then stay in that operand's buffer."""
-    branches = op.graphs.values()
-    for source in range(len(op.inputs) - 1):
-        passed = sum(one.outputs[place] is one.inputs[source] for one in branches)
-        uses = sum(
-            variable is one.inputs[source]
-            for one in branches
-            for variable in (*one.outputs, *(x for inner in one.ops for x in inner.inputs))
-        )
-        if passed and passed == uses:
-            return source
-    return None
+def _passed_through(op: Op) -> dict[int, int]:
+    """For each operand that some branch returns unchanged, the place of one such result."""
+    return {
+        branch.inputs.index(output): place
+        for branch in op.graphs.values()
+        for place, output in enumerate(branch.outputs)
+        if output in branch.inputs
+    }

@@ -18,9 +18,10 @@ from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.pytree import Pytree, cast, put, take
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.base import Policy, resolve
+from jaxbandits.simulation.ahead import Ahead
 from jaxbandits.simulation.curves import Curves
 from jaxbandits.simulation.fusible import fusible
-from jaxbandits.simulation.round import Tally, play_round
+from jaxbandits.simulation.round import Tally, as_taken_by, play_round
 from jaxbandits.theory.problem import Problem
 
 HORIZON = Setting("horizon", whole(1, MAX_HORIZON))
@@ -206,7 +207,12 @@ def play(
 
     world = environment.init(world_key, horizon)
     state = policy.init(problem, init_key) if state is None else state
-    offered, once = recordable(environment, policy, problem) if record else {}, {}
+    is_needed = record or not environment.is_simulated
+    offered, once = recordable(environment, policy, problem) if is_needed else {}, {}
+    if is_log := "accepted" in offered:
+        arms, available = environment.offer(*_first_round(environment, world))
+        policy = Ahead.of(policy, state, as_taken_by(policy, arms), available, select_key)
+        state = policy.resume(state)
     if "arm_features" in record and problem.fixed_arms:
         once["arm_features"] = dense(environment.offer(*_first_round(environment, world))[0])
     blank = {
@@ -238,7 +244,7 @@ def play(
         alarms=total.alarms,
         record=end.record | once,
         blocks=tallies,
-        state=end.state,
+        state=end.state[0] if is_log else end.state,
     )
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.gram import dense, features_of
-from jaxbandits.numerics.pytree import Pytree, where
+from jaxbandits.numerics.gram import Arms, dense, features_of
+from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.policies.base import Info, Policy, takes_disjoint_arms
 
 _TRUTHS = {
@@ -44,17 +44,20 @@ def play_round(
 ) -> tuple[Any, Tally, dict[str, Array]]:
     """Return the policy's next state, the round's tally, and all that could be recorded of it."""
     arms, available = environment.offer(world, round_)
-    offered: Any = arms if takes_disjoint_arms(policy) else dense(arms)
-    index, after, info = policy.select(state, offered, available, key)
+    index, chosen, info = policy.select(state, as_taken_by(policy, arms), available, key)
     index = jnp.asarray(index, jnp.int32)
     paid = environment.pay(round_, arms, index)
-    after = policy.update(after, index, features_of(arms, index), paid.reward)
-    if _types(after) != _types(state):
-        raise InputError(
-            f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
-            f"but a round turned {_types(state)} into {_types(after)}"
-        )
 
+    def learn() -> Any:
+        after = policy.update(chosen, index, features_of(arms, index), paid.reward)
+        if _types(after) != _types(state):
+            raise InputError(
+                f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
+                f"but a round turned {_types(state)} into {_types(after)}"
+            )
+        return after
+
+    after = learn() if paid.accepted is None else lax.cond(paid.accepted, learn, lambda: state)
     sound = (index >= 0) & (index < len(arms)) & jnp.isfinite(paid.reward) & is_sound(info)
     if environment.is_simulated:
         sound &= jnp.isfinite(paid.regret)
@@ -71,15 +74,17 @@ def play_round(
     if paid.accepted is not None:
         seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
         detail |= {"accepted": paid.accepted, "observed_reward": seen}
+        tally = tally.replace(alarms=tally.alarms * paid.accepted)  # or it would repeat the last
     detail |= {
         f"policy_{name}" if name in _TRUTHS else name: jnp.asarray(value)
         for name, value in vars(info).items()
         if value is not None
     }
-    if paid.accepted is None:
-        return after, tally, detail
-    tally = tally.replace(alarms=tally.alarms * paid.accepted)  # a rejected row repeats the last
-    return where(paid.accepted, after, state), tally, detail
+    return after, tally, detail
+
+
+def as_taken_by(policy: Policy[Any], arms: Arms) -> Any:
+    return arms if takes_disjoint_arms(policy) else dense(arms)
 
 
 def is_sound(info: Info) -> Array:

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -5,6 +6,8 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits.experiments import presets
+from jaxbandits.simulation.ahead import Ahead
+from jaxbandits.simulation.rollout import trial_key
 from tests.helpers import NAMES, simulate
 
 pytestmark = pytest.mark.filterwarnings("error::jaxbandits.errors.DataWarning")
@@ -116,6 +119,48 @@ def test_a_rejected_row_teaches_nothing_and_too_few_accepted_rows_are_warned_of(
         data = simulate(log(900, 3)[1], ByContext, trials=1, record=["accepted", "score"]).data
     np.testing.assert_array_equal(data.score[0, 0, 1:], data.accepted[0, 0].cumsum()[:-1])
     assert data.alarms.item() == 1
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"name": "lb-weight-ucb", "gamma": 0.95, "exploration": 0.1},
+        {"name": "sw-ucb", "window": 20, "exploration": 0.1},
+        {"name": "glb-weight-ucb", "gamma": 0.95, "exploration": 0.01},
+    ],
+    ids=lambda policy: policy["name"],
+)
+def test_a_log_is_played_as_its_accepted_rows_are_one_by_one(policy):
+    record = ["accepted", "action", "observed_reward", "arm_features", "score"]
+    world = log(600, 5)[1] | {"link": "logistic"}
+    with pytest.warns(jb.DataWarning, match="too few"):
+        result = simulate(world, policy, trials=2, record=record, dtype="float64")
+    run, row = result.data.isel(config=0, trial=1), result.summary().iloc[0]
+    told = {name: row[name] for name in ("radius", "arm_norm", "noise", "reward_bound")}
+    with jax.enable_x64():
+        problem = jb.make_problem(dim=row["dim"], horizon=600, link="logistic", **told)
+        learner = jb.make_policy(**policy, ridge=row.ridge)
+        select, update = jax.jit(learner.select), jax.jit(learner.update)
+        state, scores = learner.init(problem, None), []
+        for accepted, action, reward, arms in zip(
+            *(run[n].values for n in record[:4]), strict=True
+        ):
+            _, after, info = select(state, arms, None, jax.random.key(0))
+            state = update(after, action, arms[action], reward) if accepted else state
+            scores.append(info.score)
+    assert 30 < run.accepted.sum() < 100
+    np.testing.assert_allclose(run.score, scores, rtol=1e-4)
+
+
+def test_a_rejected_row_factors_nothing():
+    policy, arms = jb.LBWeightUCB(gamma=0.9), jnp.eye(8)
+    state, offer = (
+        policy.init(jb.make_problem(dim=8, horizon=9), None),
+        (arms, None, trial_key(0, 0)),
+    )
+    ahead = Ahead.of(policy, state, *offer)
+    assert "cholesky" in str(jax.make_jaxpr(policy.select)(state, *offer))
+    assert "cholesky" not in str(jax.make_jaxpr(ahead.select)(ahead.resume(state), *offer))
 
 
 def test_a_feature_that_gives_the_action_away_is_warned_of():

@@ -6,6 +6,7 @@ A program changes three vectors and a matrix of integers, so that any difference
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
@@ -87,6 +88,18 @@ def test_random_programs(program, size, shared, lanes):
     rng = np.random.default_rng(size)
     state = [rng.integers(0, 99, (7, size, *more), "int32") for more in [(), (), (), (size,)]]
     check(lambda *state: run([program], state), *state, shared=shared, lanes=lanes)
+
+
+@pytest.mark.parametrize("first_changes", [False, True])
+def test_a_branch_may_change_in_place_what_the_other_passes_through(first_changes):
+    def function(*state):
+        for name in STEPS:
+            branches = ([name], []) if first_changes else ([], [name])
+            state = control("cond", *branches, run(["mix"], state))
+        return state
+
+    rng = np.random.default_rng(0)
+    check(function, *(rng.integers(0, 99, (7, 18, *more), "int32") for more in [(), (), (), (18,)]))
 
 
 def test_a_lane_that_skips_a_branch_does_not_run_its_loop():
