@@ -55,7 +55,8 @@ class GivenArms(Arms):
         return jnp.asarray(self.rows, dtype)
 
     def norm_bound(self, dtype: DTypeLike) -> Array:
-        return row_norms(jnp.asarray(self.rows, dtype)).max()
+        longest = row_norms(jnp.asarray(self.rows, dtype)).max()
+        return jnp.where(longest == 0, 1, longest)  # L is the arms' unit, so it must be positive
 
 
 ARMS: dict[str, type[Arms]] = {"sphere": Sphere, "cube": Cube, "file": GivenArms}
