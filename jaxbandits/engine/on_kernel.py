@@ -14,7 +14,7 @@ from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, TRIAL, Batch, Sh
 from jaxbandits.engine.memo import Memo
 from jaxbandits.engine.program import Program
 from jaxbandits.kernel import codegen, target
-from jaxbandits.kernel.graph import Graph, Op
+from jaxbandits.kernel.graph import Graph, Var
 from jaxbandits.kernel.runtime import Kernel, Monitor
 
 _LANE_COST = {
@@ -82,10 +82,10 @@ def arrange(graph: Graph, shape: Shape, register: int) -> Lanes:
     vector of several registers spreads that over more runs. No choice here changes any result.
     """
     ops = list(graph.walk())
-    state = _largest_result(op for op in ops if op.name == "while")
-    widest = min(
-        4 * register, max(register, _CACHE_BYTES // state), _MOST_BYTES // _largest_result(ops)
-    )
+    loops = [op for op in ops if op.name == "while" or op.params.get("counted")]
+    state = _largest(one for op in loops for one in op.outputs[: op.params.get("num_carry")])
+    largest = _largest(one for op in ops for one in op.outputs)
+    widest = min(4 * register, max(register, _CACHE_BYTES // state), _MOST_BYTES // largest)
     widths = [width for width in (1, 2, 4, 8, 16, 32) if width <= max(widest, 1)]
 
     def cost(lanes: Lanes) -> float:
@@ -96,8 +96,8 @@ def arrange(graph: Graph, shape: Shape, register: int) -> Lanes:
     return min((Lanes(axes, width) for width in widths for axes in _LANE_COST), key=cost)
 
 
-def _largest_result(ops: Iterable[Op]) -> int:
-    return max([1, *(one.size * one.dtype.itemsize for op in ops for one in op.outputs)])
+def _largest(arrays: Iterable[Var]) -> int:
+    return max([1, *(one.size * one.dtype.itemsize for one in arrays)])
 
 
 def call_in_groups(

@@ -157,6 +157,13 @@ def test_the_axis_that_shares_the_most_work_fills_the_lanes():
     assert on_kernel.arrange(graph, (1, 1, 1), 8).width == 1
 
 
+@pytest.mark.parametrize(("dim", "lanes"), [(2, 32), (50, 8)])
+def test_a_vector_spans_several_registers_only_if_the_state_is_small(dim, lanes):
+    table = {"environment": {"dim": dim}, "policy": "oful", "horizon": 6000}
+    graph = find_grids(reading.from_table(table, Path()))[0].recipe.program.trace.graph
+    assert on_kernel.arrange(graph, (1, 20, 64), 8).width == lanes
+
+
 @pytest.mark.parametrize("calls_back", [False, True])
 @pytest.mark.filterwarnings("ignore:.*will run on XLA")
 def test_a_changed_closure_is_seen_without_any_folder(calls_back):
