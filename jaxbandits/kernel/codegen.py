@@ -17,7 +17,7 @@ from jaxbandits.kernel.emitter import RULES, Emitter
 from jaxbandits.kernel.graph import CONTROL, Graph, Op
 from jaxbandits.kernel.ir import TYPES, Code, Value
 from jaxbandits.kernel.lanes import varying_variables
-from jaxbandits.kernel.memory import Memory
+from jaxbandits.kernel.memory import ALIGNMENT, Memory
 
 STOP, STEPS = range(2)
 
@@ -94,5 +94,6 @@ def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
         result.copy_to(Buffer(code, pointer(len(arguments) + number), dtype, lanes > 1))
     code.write("ret void")
     header = "internal void @run(ptr noalias %pointers, ptr noalias %heap, ptr %control)"
-    function = code.function(f"{header} noinline nounwind")
+    # Left to itself, LLVM spills vectors to places that may straddle two cache lines.
+    function = code.function(f"{header} noinline nounwind alignstack({ALIGNMENT})")
     return Module("\n".join([*code.definitions.values(), function]), memory.heap_bytes)

@@ -55,6 +55,16 @@ def test_it_compiles_for_other_processors(triple, cpu, magic):
     assert target.Target(triple, cpu).compile(module.text).startswith(magic)
 
 
+def test_spilled_vectors_do_not_straddle_cache_lines():
+    def function(x):
+        start = [x + n for n in range(40)]  # more than the registers hold
+        return sum(lax.fori_loop(0, 99, lambda _, y: [y[n] * y[n - 1] for n in range(40)], start))
+
+    module = codegen.generate(graph_of(function, np.float32(1))[0], [True], lanes=32)
+    code = target.Target("x86_64-unknown-linux-gnu", "skylake-avx512").compile(module.text)
+    assert bytes.fromhex("48 83 e4 c0") in code  # and $-64, %rsp
+
+
 def test_large_arrays_come_from_the_heap():
     def function(x):
         return lax.fori_loop(0, 3, lambda i, big: big[::-1] + x, jnp.zeros(2_000_000)).max()
