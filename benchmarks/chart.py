@@ -72,7 +72,7 @@ def _works() -> dict[str, list[Work]]:
 
 
 def _draw(panels: Mapping[str, list[Timing]], path: Path) -> None:
-    from jaxbandits.results import style
+    from jaxbandits.analysis import style
 
     figure, all_axes = style.panels(len(panels))
     looks, lines = style.looks({work.policy: work.policy for work in (LINEAR, LOGISTIC)}), {}

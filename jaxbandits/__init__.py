@@ -11,6 +11,7 @@ from jaxbandits.errors import DataWarning, InputError, NumericsWarning
 from jaxbandits.version import __version__
 
 if TYPE_CHECKING:
+    from jaxbandits.analysis.result import Result, Scaling, load
     from jaxbandits.engine.checks import check_policy
     from jaxbandits.engine.survey import regret_bound
     from jaxbandits.environments.drifts import Drift, Space
@@ -63,7 +64,6 @@ if TYPE_CHECKING:
     from jaxbandits.policies.restart import Restart
     from jaxbandits.policies.rules import BestInSet, Bonus, Perturbation, Rule
     from jaxbandits.policies.uniform import Uniform
-    from jaxbandits.results.result import Result, Scaling, load
     from jaxbandits.simulation.rollout import Run, rollout, trial_key
     from jaxbandits.theory import radii, tuning
     from jaxbandits.theory.problem import Problem
@@ -170,7 +170,7 @@ _HOMES = {
     "policies.restart": ("Restart",),
     "policies.rules": ("BestInSet", "Bonus", "Perturbation", "Rule"),
     "policies.uniform": ("Uniform",),
-    "results.result": ("Result", "Scaling", "load"),
+    "analysis.result": ("Result", "Scaling", "load"),
     "simulation.rollout": ("Run", "rollout", "trial_key"),
     "theory.problem": ("Problem",),
 }

@@ -16,20 +16,21 @@ MAY_IMPORT = {
     "policies": {"numerics", "theory", "estimators"},
     "tables": set(),
     "streams": {"tables"},
-    "results": {"streams"},
+    "store": set(),
+    "analysis": {"store", "streams"},
     "simulation": {"numerics", "theory", "environments", "policies"},
     "kernel": set(),
     "engine": {
-        *("numerics", "theory", "environments", "estimators", "policies", "results"),
+        *("numerics", "theory", "environments", "estimators", "policies", "store"),
         *("simulation", "kernel"),
     },
     "experiments": {
-        *("numerics", "theory", "environments", "policies", "tables", "streams", "results"),
-        *("simulation", "kernel", "engine"),
+        *("numerics", "theory", "environments", "policies", "tables", "streams", "store"),
+        *("simulation", "kernel", "engine", "analysis"),
     },
     "live": {
         *("numerics", "theory", "environments", "estimators", "policies"),
-        *("simulation", "results", "engine", "experiments"),
+        *("simulation", "store", "analysis", "engine", "experiments"),
     },
 }
 
@@ -42,7 +43,7 @@ def test_imports_go_one_way(package):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxbandits.")
     }
-    assert imported <= MAY_IMPORT[package] | {package, "errors", "limits", "version"}
+    assert imported <= MAY_IMPORT[package] | {package, "errors", "limits", "variables", "version"}
 
 
 def test_start_up_imports_only_what_is_used_and_changes_no_jax_setting():

@@ -13,7 +13,7 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits.live import storage
-from jaxbandits.results.folder import FORMAT_VERSION, Folder
+from jaxbandits.store.folder import FORMAT_VERSION, Folder
 from tests.helpers import simulate
 from tests.live.test_agent import ARMS, WEIGHTED, play
 from tests.stored import agents

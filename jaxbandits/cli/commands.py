@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that `--help` does not wait for JAX."""
 
+import io
 import os
 import re
 import sys
@@ -114,14 +115,14 @@ def run(
     ] = False,
     replace: Replace = False,
 ) -> None:
-    """Run an experiment. The same command resumes it, or extends it by trials or policies."""
+    """Run an experiment. In a folder that has results, only what is new is computed."""
     start = monotonic()
     from jaxbandits.cli import text
     from jaxbandits.engine import budget, devices
     from jaxbandits.engine.job import Job
     from jaxbandits.experiments import reading
-    from jaxbandits.results.files import write_csv
-    from jaxbandits.results.folder import Folder
+    from jaxbandits.experiments.simulate import run_into, run_shard
+    from jaxbandits.store.folder import Folder
 
     share = None if shard is None else _share(shard, replace)
     if out is None and not dry_run:
@@ -143,13 +144,13 @@ def run(
             seconds = planning + ahead.compile_seconds + ahead.run_seconds
             print(f"{'time':14}{ahead.describe(seconds)}")
         elif share is not None:
-            job.run_shard(Folder(out), *share)
+            run_shard(job, out, *share)
             text.note(f"Shard {shard} is stored. When all are, run without --shard to gather them")
         else:
-            result = job.run_into(Folder(out), replace)
+            result = run_into(job, out, replace)
             text.show_result(result)
             if (fits := result.default_scaling(out)) is not None:
-                write_csv(out / "scaling.csv", fits.table)
+                Folder(out).write_tables({"scaling": fits.table})
                 text.show_scaling(fits)
             text.note(f"Results are in {out}. Open {result.report(out)}")
 
@@ -162,10 +163,12 @@ def plot(
     ] = False,
 ) -> None:
     """Draw the figures that suit what was swept."""
-    from jaxbandits.results.folder import FIGURES
-    from jaxbandits.results.result import load
+    from jaxbandits.analysis.result import load
+    from jaxbandits.store.folder import FIGURES, Folder
 
-    print(*load(directory).plot(bounds=bounds).save(directory / FIGURES), sep="\n")
+    written = load(directory).plot(bounds=bounds).save(directory / FIGURES)
+    Folder(directory).record(written)
+    print(*written, sep="\n")
 
 
 @app.command()
@@ -177,15 +180,14 @@ def scaling(
     ] = None,
 ) -> None:
     """Fit the exponents of regret in T, P_T, Γ_T, d and 1/c_μ, beside the theory's."""
+    from jaxbandits.analysis.result import load
     from jaxbandits.cli import text
-    from jaxbandits.results.files import write_csv
-    from jaxbandits.results.folder import FIGURES
-    from jaxbandits.results.result import load
+    from jaxbandits.store.folder import FIGURES, Folder
 
     fits = load(directory).scaling(tune or ())
-    write_csv(directory / "scaling.csv", fits.table)
+    Folder(directory).write_tables({"scaling": fits.table})
     text.show_scaling(fits)
-    fits.plot().save(directory / FIGURES)
+    Folder(directory).record(fits.plot().save(directory / FIGURES))
     text.note(f"Wrote {directory / 'scaling.csv'}, and figures in {directory / FIGURES}")
     text.note(f"To bring report.html up to date: jaxbandits report {directory}")
 
@@ -193,7 +195,7 @@ def scaling(
 @app.command()
 def report(directory: Directory) -> None:
     """Write one self-contained page about a run, and its tables as LaTeX."""
-    from jaxbandits.results.result import load
+    from jaxbandits.analysis.result import load
 
     print(load(directory).report(directory))
 
@@ -267,6 +269,8 @@ def init(
 
 def main() -> None:
     """Exits with 2 for bad input, 1 if the system fails us, and 130 on Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack γ
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="jaxbandits")

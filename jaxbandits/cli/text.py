@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxbandits.results.formatting import cell
+from jaxbandits.analysis.formatting import cell
 
 if TYPE_CHECKING:
+    from jaxbandits.analysis.result import Result, Scaling
     from jaxbandits.experiments.reproduce import Reproduction
-    from jaxbandits.results.result import Result, Scaling
 
 _MOST_ROWS = 60
 _REGRET = ["trials", "regret_mean", "regret_sd", "ci_low", "ci_high"]
@@ -72,7 +72,7 @@ def show_reproduction(outcome: "Reproduction") -> None:
 
 
 def show_standings(rows: pd.DataFrame) -> None:
-    from jaxbandits.results import standings
+    from jaxbandits.analysis import standings
 
     for title, grid in standings.grids(rows):
         show(f"Regret over the best fixed γ's: {title}", grid.reset_index())

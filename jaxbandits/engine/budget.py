@@ -12,7 +12,8 @@ from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import Grid
 from jaxbandits.engine.plan import Task
 from jaxbandits.errors import InputError
-from jaxbandits.results.dataset import EAGER_BYTES, Field
+from jaxbandits.store.dataset import Field
+from jaxbandits.store.folder import EAGER_BYTES
 
 MAX_RECORDED_BYTES = 10**12
 

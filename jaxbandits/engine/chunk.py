@@ -18,8 +18,8 @@ from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.policies.base import Policy
-from jaxbandits.results import parts
 from jaxbandits.simulation.rollout import play, trial_key
+from jaxbandits.store import parts
 from jaxbandits.theory.problem import Problem
 
 _OUTCOMES = ("regret", "reward", "nonfinite", "unconverged", "alarms")

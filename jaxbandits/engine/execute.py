@@ -10,7 +10,7 @@ from jaxbandits.engine.chunk import compute
 from jaxbandits.engine.plan import Task
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
-from jaxbandits.results.parts import Part
+from jaxbandits.store.parts import Part
 
 _IN_FLIGHT = 4096
 """Enough to feed a large cluster, and few enough not to swamp its scheduler."""

@@ -18,8 +18,8 @@ from jaxbandits.engine.program import Program
 from jaxbandits.engine.survey import Facts, Survey, problems_of
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
-from jaxbandits.results.dataset import Field
 from jaxbandits.simulation.rollout import BLOCKS, BY_BLOCK, check_record, recordable
+from jaxbandits.store.dataset import Field
 
 
 @dataclasses.dataclass(frozen=True)

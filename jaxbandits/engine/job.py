@@ -19,11 +19,10 @@ from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.plan import Piece, Task
 from jaxbandits.engine.progress import progress
-from jaxbandits.results import dataset
-from jaxbandits.results.folder import Folder
-from jaxbandits.results.parts import Part
-from jaxbandits.results.result import Result, load
 from jaxbandits.simulation.rollout import checkpoint_rounds
+from jaxbandits.store import dataset
+from jaxbandits.store.folder import Folder
+from jaxbandits.store.parts import Part
 from jaxbandits.version import __version__
 
 
@@ -52,18 +51,14 @@ class Job:
     def forecast(self, tasks: Sequence[Task]) -> forecast.Forecast:
         return forecast.forecast(tasks, self.grids, self.executor, self.machine)
 
-    def run_in_memory(self) -> Result:
-        return Result(dataset.assemble(self._outline(), self._placed(self._compute(self.tasks()))))
+    def run_in_memory(self) -> xr.Dataset:
+        return dataset.assemble(self._outline(), self._placed(self._compute(self.tasks())))
 
-    def run_into(self, folder: Folder, replace: bool) -> Result:
-        """Compute what the folder lacks, then write its results."""
-        with folder.exclusive(self.experiment.description, replace):
-            keys = self._fill(folder, self._claim(folder, replace))
-            parts = ((piece, folder.parts.read(key)) for piece, key in keys.items())
-            dataset.assemble_into(folder.results, self._outline(), self._placed(parts))
-            result = load(folder.path)
-            folder.finish(result.tables())
-        return result
+    def run_into(self, folder: Folder, replace: bool) -> None:
+        """Compute what the folder lacks, and write its results."""
+        keys = self._fill(folder, self._claim(folder, replace))
+        parts = ((piece, folder.parts.read(key)) for piece, key in keys.items())
+        dataset.assemble_into(folder.results, self._outline(), self._placed(parts))
 
     def run_shard(self, folder: Folder, number: int, count: int) -> None:
         """Compute every `count`-th chunk, from the `number`-th, and gather nothing."""

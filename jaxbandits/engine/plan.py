@@ -20,7 +20,7 @@ from jaxbandits.engine.chunk import Chunk
 from jaxbandits.engine.devices import Machine
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import Grid
-from jaxbandits.results.parts import Part
+from jaxbandits.store.parts import Part
 
 _VECTOR = 16
 """Where memory allows, an axis is cut at multiples of this, so that no lane is left idle."""

@@ -21,8 +21,8 @@ from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.links import Identity
 from jaxbandits.policies.base import Policy, resolve
-from jaxbandits.results.names import column_of
 from jaxbandits.simulation.rollout import HORIZON, pose, trial_key, with_history
+from jaxbandits.store.names import column_of
 from jaxbandits.theory import bounds, rates
 from jaxbandits.theory.problem import Problem
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxbandits.results.statistics import Floats, interval
+from jaxbandits.analysis.statistics import Floats, interval
 
 HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
 

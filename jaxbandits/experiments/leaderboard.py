@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxbandits.analysis import standings
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
 from jaxbandits.experiments.policy_table import settings_for
-from jaxbandits.results import files, standings
-from jaxbandits.results.folder import Folder, check_study
+from jaxbandits.experiments.simulate import run_into
+from jaxbandits.store import files
+from jaxbandits.store.folder import Folder, check_study
 
 _YARDSTICK = "fixed gamma: "
 
@@ -66,7 +68,7 @@ def leaderboard(
     tables, warnings = [], []
     for (family, world), experiment in planned.items():
         folder = folders[family, world]
-        analysis = Job(experiment, executor, folder.path).run_into(folder, replace).analysis
+        analysis = run_into(Job(experiment, executor, folder.path), folder.path, replace).analysis
         is_yardstick = np.asarray(analysis.summary["label"].str.startswith(_YARDSTICK))
         table = standings.against_hindsight(analysis, is_yardstick)
         tables.append(table.assign(family=family, world=world)[["family", "world", *table.columns]])

@@ -17,7 +17,7 @@ from jaxbandits.policies.assume import Assuming
 from jaxbandits.policies.base import Policy
 from jaxbandits.policies.registry import ALGORITHMS, NAMES, WRAPPERS
 from jaxbandits.policies.spec import filled, keys_of, values_of
-from jaxbandits.results.names import column_of
+from jaxbandits.store.names import column_of
 
 PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
 

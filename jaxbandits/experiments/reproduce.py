@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxbandits.analysis import plots, style
+from jaxbandits.analysis.statistics import Analysis, Floats, interval
 from jaxbandits.engine.chunk import compute
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import claims, presets, reading
-from jaxbandits.results import files, plots, style
-from jaxbandits.results.folder import Folder, check_study
-from jaxbandits.results.statistics import Analysis, Floats, interval
+from jaxbandits.experiments.simulate import run_into
+from jaxbandits.store import files
+from jaxbandits.store.folder import Folder, check_study
 
 _TIMINGS = 7
 
@@ -34,7 +36,7 @@ def reproduce(out: Path, trials: int, executor: Executor, replace: bool) -> Repr
     }
     check_study(out, [(folders[name], experiments[name].description) for name in folders], replace)
     jobs = {name: Job(experiments[name], executor, folders[name].path) for name in folders}
-    linear, logistic = (jobs[name].run_into(folders[name], replace).analysis for name in folders)
+    linear, logistic = (run_into(jobs[name], out / name, replace).analysis for name in jobs)
     seconds = _time_alone(jobs["linear"], linear)
 
     figures = style.Figures(

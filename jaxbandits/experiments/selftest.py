@@ -11,12 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxbandits.analysis.result import Result
 from jaxbandits.engine import devices, host, probation
 from jaxbandits.engine.execute import local_threads
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
 from jaxbandits.kernel import target
-from jaxbandits.results.result import Result
 from jaxbandits.version import __version__
 
 HORIZON = 512

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from jaxbandits.analysis.result import Result
 from jaxbandits.engine import devices
 from jaxbandits.engine.execute import check_executor, local_threads
 from jaxbandits.engine.job import Job
@@ -16,8 +17,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.experiments import reading
 from jaxbandits.experiments.policy_table import PolicyLike
 from jaxbandits.numerics.settings import Setting, whole
-from jaxbandits.results.folder import Folder
-from jaxbandits.results.result import Result
+from jaxbandits.store.folder import Folder
 
 
 def simulate(
@@ -70,15 +70,27 @@ def simulate(
     }
     experiment = reading.from_table(table, Path())
     with chosen_executor(workers, executor) as chosen:
-        if out is None:
-            result = Job(experiment, chosen, None, progress).run_in_memory()
-        else:
-            result = Job(experiment, chosen, Path(out), progress).run_into(
-                Folder(Path(out)), replace
-            )
+        path = None if out is None else Path(out)
+        job = Job(experiment, chosen, path, progress)
+        result = Result(job.run_in_memory()) if path is None else run_into(job, path, replace)
     for warning in result.analysis.warnings():
         warnings.warn(warning, stacklevel=2)
     return result
+
+
+def run_into(job: Job, out: Path, replace: bool) -> Result:
+    """Compute what a folder lacks, and write its results and their tables."""
+    folder = Folder(out)
+    with folder.exclusive(job.experiment.description, replace):
+        job.run_into(folder, replace)
+        result = Result(folder.open())
+        folder.finish(result.tables())
+    return result
+
+
+def run_shard(job: Job, out: Path, number: int, count: int) -> None:
+    """Compute the `number`-th of `count` shares of what a folder lacks, and gather nothing."""
+    job.run_shard(Folder(out), number, count)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from jaxbandits.numerics.settings import create, whole
 from jaxbandits.policies.description import describe, name_of
 
 if TYPE_CHECKING:
-    from jaxbandits.results.result import Result
+    from jaxbandits.analysis.result import Result
 
 _TURNS = 2**31
 """The keys of `select` are numbered below this, and those of arms that it did not choose above."""

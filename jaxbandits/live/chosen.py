@@ -10,10 +10,10 @@ from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.spec import configure, keys_of
-from jaxbandits.results.names import column_of
+from jaxbandits.store.names import column_of
 
 if TYPE_CHECKING:
-    from jaxbandits.results.result import Result
+    from jaxbandits.analysis.result import Result
 
 _CONSTANTS = ("dim", "horizon", "radius", "arm_norm", "noise", "reward_bound")
 _FOLLOW_THE_ENVIRONMENT = ("ridge", "gamma", "window", "period")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from jaxbandits.errors import InputError
 from jaxbandits.live.keys import keyed
 from jaxbandits.live.packing import as_keys, is_key
-from jaxbandits.results.files import replacing
+from jaxbandits.store.files import replacing
 from jaxbandits.version import __version__
 
 FORMAT = "jaxbandits.Agent"

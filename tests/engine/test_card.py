@@ -179,7 +179,7 @@ from jaxbandits.engine import backends, devices, probation
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading, simulate
 from jaxbandits.kernel.nvptx import Card
-from jaxbandits.results.folder import Folder
+from jaxbandits.store.folder import Folder
 from jaxbandits.engine import plan
 from tests.kernel.emulator import Emulator
 from tests.own import Greedy

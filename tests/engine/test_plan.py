@@ -14,7 +14,7 @@ from jaxbandits.engine import backends, budget, chunk, devices, plan
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
-from jaxbandits.results.parts import Part
+from jaxbandits.store.parts import Part
 from tests.helpers import CPU, final, simulate
 from tests.own import Greedy
 

@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import jaxbandits as jb
+from jaxbandits.analysis import standings
 from jaxbandits.experiments import leaderboard
-from jaxbandits.results import standings
 from tests import reference
+from tests.analysis.synthetic import planted
 from tests.helpers import simulate
 from tests.policies.test_against_reference import constants_for, problem_of, replay
-from tests.results.synthetic import planted
 
 AUTO = "auto-weight-ucb"
 

@@ -1,0 +1,1 @@
+"""What is made of a dataset: statistics, figures, LaTeX and the report."""

@@ -1,1 +1,0 @@
-"""Stored parts, the dataset, statistics and figures. Nothing here imports JAX."""

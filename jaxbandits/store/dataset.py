@@ -1,0 +1,224 @@
+"""Putting parts together into the dataset that docs/results.md describes."""
+
+import dataclasses
+import functools
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from jaxbandits.store.files import replacing
+from jaxbandits.store.folder import FORMAT_VERSION
+from jaxbandits.store.names import COUNTS
+from jaxbandits.store.parts import RECORD, SETTING, Part
+
+Placed: TypeAlias = tuple[NDArray[np.int64], slice, Part]
+"""A part, with the configs and the trials that it holds."""
+
+RUN = ("config", "trial")
+
+_FOLLOW_THE_PATH = {
+    *("path_length", "changes", "assumed_path_length", "assumed_changes"),
+    *("gamma", "theorem_gamma", "window", "period"),
+    *(
+        "bound",
+        "bound_bias",
+        "bound_variance",
+        "lemma_factor",
+        "trivial_bound",
+        "theory_rate",
+        "minimax_rate",
+    ),
+}
+"""Always on (config, trial), since a random path makes them differ between trials."""
+
+_AXES = {"theta": ("feature",), "estimate": ("feature",), "arm_features": ("arm", "feature")}
+_AXES |= dict.fromkeys(("mean_reward", "prediction", "bonus", "available"), ("arm",))
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    """What one run holds of a large variable."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def recorded(
+        cls, name: str, shape: tuple[int, ...], dtype: Any, horizon: int, fixed_arms: bool
+    ) -> Self:
+        """From the shape and type of the detail of one round."""
+        dims = _AXES.get(name) or tuple(f"{name}_axis{axis}" for axis in range(len(shape)))
+        dtype = np.promote_types(dtype, np.int8)
+        if name == "arm_features" and fixed_arms:
+            return cls(dims, shape, dtype)
+        return cls(("t", *dims), (horizon, *shape), dtype)
+
+    @classmethod
+    def covering(cls, fields: Sequence["Field"]) -> Self:
+        shape = tuple(map(max, zip(*(field.shape for field in fields), strict=True)))
+        return cls(fields[0].dims, shape, np.result_type(*(field.dtype for field in fields)))
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def padding(self) -> float:
+        return np.nan if self.dtype.kind == "f" else -1
+
+
+@dataclasses.dataclass(frozen=True)
+class Outline:
+    """What is known of the dataset before any run."""
+
+    configs: Sequence[Mapping[str, Any]]
+    """The settings that the user gave each config, by column of the summary."""
+    trials: int
+    known: dict[str, xr.Variable]
+    fields: dict[str, Field]
+    attributes: dict[str, Any]
+
+    @functools.cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        """`configs` by name, with None where a config has no such setting."""
+        names = dict.fromkeys(name for config in self.configs for name in config)
+        return {name: [config.get(name) for config in self.configs] for name in names}
+
+    def sizes(self) -> dict[str, int]:
+        sizes = {"config": len(self.configs), "trial": self.trials}
+        for field in self.fields.values():
+            for dim, size in zip(field.dims, field.shape, strict=True):
+                sizes[dim] = max(size, sizes.get(dim, 0))
+        return sizes
+
+    def stored_name(self, name: str) -> str:
+        """Recorded detail yields its name to a setting, as `gamma` does."""
+        taken = {*self.columns, *_FOLLOW_THE_PATH, *COUNTS, "backend"}
+        taken |= {"ridge", "delta", "exploration"}
+        return f"recorded_{name}" if name in taken else name
+
+
+def assemble(outline: Outline, parts: Iterable[Placed]) -> xr.Dataset:
+    sizes = outline.sizes()
+    large = {
+        name: np.full([sizes[dim] for dim in RUN + field.dims], field.padding, field.dtype)
+        for name, field in outline.fields.items()
+    }
+    small, attributes = _gather(outline, parts, large)
+    named = {
+        outline.stored_name(name): _variable(RUN + outline.fields[name].dims, values)
+        for name, values in large.items()
+    }
+    return _dataset(outline, small | named, attributes)
+
+
+def assemble_into(path: Path, outline: Outline, parts: Iterable[Placed]) -> None:
+    """As `assemble`, but the large variables go straight to a file, and never into memory."""
+    import h5netcdf
+    import h5py
+
+    with replacing(path) as draft:
+        with h5netcdf.File(draft, "w") as file:
+            file.dimensions = outline.sizes()
+            for name, field in outline.fields.items():
+                fill = field.padding if field.dtype.kind == "f" else None
+                file.create_variable(
+                    outline.stored_name(name), RUN + field.dims, field.dtype, fillvalue=fill
+                )
+        with h5py.File(draft, "r+") as file:  # whose writes cost a twentieth of h5netcdf's
+            large = {name: file[outline.stored_name(name)] for name in outline.fields}
+            for name, field in outline.fields.items():
+                if field.dtype.kind != "f":  # as a _FillValue, -1 would make xarray read floats
+                    for config in range(len(outline.configs)):
+                        large[name][config] = field.padding
+            small = _dataset(outline, *_gather(outline, parts, large))
+        small.to_netcdf(draft, mode="a", engine="h5netcdf")
+
+
+def _gather(
+    outline: Outline, parts: Iterable[Placed], large: Mapping[str, Any]
+) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
+    """Fill the `large` arrays, and return the other variables and the attributes."""
+    shape = len(outline.configs), outline.trials
+    counts = {name: np.zeros(shape, np.int32) for name in COUNTS}
+    reward, settings = np.full(shape, np.nan), dict[str, NDArray[np.float64]]()
+    devices, compile_seconds, run_seconds = set(), 0.0, 0.0
+    ran_on = {backend: np.zeros(shape[0], bool) for backend in ("kernel", "xla")}
+    for configs, trials, part in parts:
+        ran_on[part.backend][configs] = True
+        devices.add(part.device)
+        compile_seconds += part.compile_seconds
+        run_seconds += part.run_seconds
+        for name, values in part.arrays.items():
+            if name.startswith(SETTING):
+                if (name := name.removeprefix(SETTING)) not in settings:
+                    settings[name] = np.full(shape, np.nan)
+                settings[name][configs, trials] = values
+            elif name in (*COUNTS, "reward"):
+                counts.get(name, reward)[configs, trials] = values
+            else:
+                target, extent = large[name.removeprefix(RECORD)], map(slice, values.shape[2:])
+                place = trials, *extent
+                for config, row in zip(configs, values, strict=True):
+                    target[config, *place] = row
+
+    backends = np.array(["", "kernel", "xla", "kernel, xla"])[ran_on["kernel"] + 2 * ran_on["xla"]]
+    given = outline.columns | {"backend": backends.tolist()}
+    variables = _settings(given, dict(sorted(settings.items())))
+    variables |= {name: _variable(RUN, values) for name, values in counts.items()}
+    variables |= {"reward_mean": _variable(RUN, reward)} | outline.known
+    return variables, {
+        "device": ", ".join(sorted(devices)),
+        "compile_seconds": compile_seconds,
+        "run_seconds": run_seconds,
+    }
+
+
+def _dataset(
+    outline: Outline, variables: Mapping[str, xr.Variable], attributes: dict[str, Any]
+) -> xr.Dataset:
+    sizes = outline.sizes()
+    coordinates = {dim: np.arange(sizes[dim]) for dim in RUN}
+    if "t" in sizes:
+        coordinates["t"] = np.arange(1, sizes["t"] + 1)
+    attributes = {"format_version": FORMAT_VERSION} | outline.attributes | attributes
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def _settings(
+    given: Mapping[str, list[Any]], derived: dict[str, NDArray[np.float64]]
+) -> dict[str, xr.Variable]:
+    """A value that the user gave is kept to the last digit; the runs supply the others."""
+    variables = {}
+    for name in dict.fromkeys([*given, *derived]):
+        if name not in derived:
+            variables[name] = _variable(("config",), _column(given[name]))
+            continue
+        values = derived[name]
+        if name in given:
+            told = np.array(given[name], float)
+            values[~np.isnan(told)] = told[~np.isnan(told), None]
+        varies = name in _FOLLOW_THE_PATH or (np.ptp(values, axis=1) > 0).any()
+        variables[name] = _variable(RUN, values) if varies else _variable(("config",), values[:, 0])
+    return variables
+
+
+def _column(values: list[Any]) -> NDArray[Any]:
+    """Numbers with NaN for a gap, flags if there is no gap, and otherwise text."""
+    present = [value for value in values if value is not None]
+    flags = sum(isinstance(value, bool | np.bool_) for value in present)
+    if flags == len(values) or (not flags and all(isinstance(x, numbers.Real) for x in present)):
+        return np.array(values, None if len(present) == len(values) else float)
+    return np.array(["" if value is None else str(value) for value in values], object)
+
+
+def _variable(dims: tuple[str, ...], values: NDArray[Any]) -> xr.Variable:
+    """Without the search for dates and foreign arrays, which takes longer than a small run."""
+    return xr.Variable(dims, values, fastpath=True)

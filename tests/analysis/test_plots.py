@@ -1,0 +1,72 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from jaxbandits.analysis import style
+from tests.analysis.synthetic import planted
+
+GAMMAS, LENGTHS = 1 - np.geomspace(0.1, 1e-4, 64), np.geomspace(0.1, 100, 32)
+
+
+@pytest.fixture(scope="module")
+def sweep():
+    configs = [
+        {"label": "lb-weight-ucb", "path_length": length, "gamma": gamma, "theorem_gamma": 0.95}
+        for length in LENGTHS
+        for gamma in GAMMAS
+    ]
+    final = np.tile(10 + np.abs(np.arange(64) - 21), 32)[:, None] + np.zeros(4)
+    return planted(configs, final, ["path_length"], {"lb-weight-ucb": ["gamma"]}).plot()
+
+
+def test_thousands_of_configs_get_a_few_panels_and_lines(sweep):
+    assert list(sweep) == ["regret", "regret_by_gamma", "regret_by_path_length", "heatmap"]
+    for figure in sweep.values():
+        assert len(figure.axes) <= 6
+        assert all(len(axes.lines) <= 3 for axes in figure.axes)
+
+
+def test_the_best_and_the_theorems_gamma_are_marked(sweep):
+    _, star, theorem = sweep["regret_by_gamma"].axes[0].lines
+    assert (star.get_xdata()[0], star.get_ydata()[0]) == pytest.approx((100, 10))  # γ = 0.99
+    assert theorem.get_xdata()[0] == pytest.approx(20)
+    best, theorem = sweep["heatmap"].axes[0].lines
+    np.testing.assert_allclose(best.get_xydata(), np.c_[LENGTHS, np.full(32, 100)])
+    np.testing.assert_allclose(theorem.get_ydata(), 20)
+
+
+@pytest.mark.parametrize("trials", [1, 4])
+def test_awkward_sweeps_draw(trials):
+    configs = [
+        {"label": label, "path_length": length, "dim": dim, "gamma": gamma, "ridge": ridge}
+        for label in "ab"
+        for length in (0, 5)
+        for dim in (1, 2)
+        for gamma in (0.5, 0.99, 1)
+        for ridge in (1, 100)
+    ]
+    final = np.random.default_rng(0).random((len(configs), trials))
+    final[:6], final[7] = 0, np.nan
+    axes = dict.fromkeys("ab", ("gamma", "ridge"))
+    figures = planted(configs, final, ["path_length", "dim"], axes).plot()
+    for figure in figures.values():
+        figure.savefig(io.BytesIO(), dpi=30)
+    assert figures["regret_by_gamma"].axes[0].get_xticklabels()[-1].get_text() == "1"
+
+
+def test_labels_stay_text():
+    labels = ["_hidden", r"$\nope$ <b>"]
+    figure = planted({"label": labels}, np.ones((2, 3))).plot()["regret"]
+    figure.savefig(io.BytesIO())  # as mathematics, \nope would raise
+    shown = [text.get_text().replace(r"\$", "$") for text in figure.legends[0].findobj(Text)]
+    assert set(labels) <= set(shown)
+
+
+def test_a_policy_keeps_its_colour_and_no_two_lines_look_alike():
+    alone = style.looks({"x": "oful"})["x"]
+    crowd = style.looks({f"user {n}": "own" for n in range(20)} | {"a": "oful", "b": "oful"})
+    assert crowd["a"] == alone
+    assert crowd["b"]["color"] == alone["color"]
+    assert len({tuple(look.values()) for look in crowd.values()}) == 22

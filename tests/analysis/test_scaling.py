@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxbandits as jb
+from jaxbandits.analysis import scaling
+from tests.analysis.synthetic import planted
+from tests.helpers import command, simulate
+
+X = 1000.0 * 2 ** np.arange(6)
+
+
+def curves(rng, exponent, trials):
+    """Skewed noise, most of which a trial shares across the points, as its arms make it do."""
+    shared, own = rng.lognormal(0, 0.3, trials), rng.lognormal(0, 0.2, (len(X), trials))
+    return X[:, None] ** exponent * shared * own
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trials", [8, 24, 100])
+def test_a_planted_exponent_is_recovered_and_covered_at_the_stated_rate(trials):
+    rng = np.random.default_rng(trials)
+    found, low, high = np.transpose([scaling.fit(X, curves(rng, 0.7, trials)) for _ in range(600)])
+    assert found.mean() == pytest.approx(0.7, abs=0.004)
+    assert np.mean((low < 0.7) & (high > 0.7)) == pytest.approx(0.95, abs=0.03)
+
+
+def test_each_axis_is_fitted_with_the_others_held_fixed():
+    configs = pd.DataFrame(
+        {"label": "a", "horizon": t, "radius": s, "c_mu": 2.0**-s} for t in X for s in (1, 2, 3)
+    )
+    regret = configs.horizon ** (configs.radius / 4)
+    configs["theory_rate"] = configs.horizon**0.75 / configs.c_mu**0.5
+    fits = planted(configs, np.outer(regret, [1, 2]), ["horizon", "radius"]).scaling()
+    in_time, in_slope = (rows for _, rows in fits.table.groupby("axis"))
+    assert in_time.radius.tolist() == [1, 2, 3]
+    np.testing.assert_allclose(in_time.exponent, [0.25, 0.5, 0.75])
+    np.testing.assert_allclose(in_slope.exponent, np.log2(X) / 4)
+    assert (set(in_time.theory), set(in_slope.theory)) == ({0.75}, {0.5})
+    assert "measured 0.25, below the theory's 0.75" in fits.notes[1]
+    assert "moves the gaps" in fits.notes[-1]
+    assert list(fits.plot()) == ["scaling_horizon", "scaling_inverse_c_mu"]
+
+
+def test_tuning_follows_the_best_setting_and_fits_the_other_trials():
+    configs = pd.DataFrame({"label": "a", "horizon": t, "window": w} for t in X for w in X)
+    regret = configs.horizon**0.5 * (1 + np.abs(np.log(configs.window / configs.horizon)))
+    choosers_grow_faster = np.stack([regret * configs.horizon, regret] * 2, axis=1)
+    result = planted(configs, choosers_grow_faster, ["horizon"], {"a": ["window"]})
+    assert len(result.scaling().table) == 6
+    (row,) = result.scaling(tune=["window"]).table.itertuples()
+    assert (row.exponent, row.trials, row.tuned) == (pytest.approx(0.5), 2, "window")
+    with pytest.raises(jb.InputError, match="Did you mean 'window'"):
+        result.scaling(tune=["widow"])
+
+
+@pytest.mark.parametrize(
+    ("axis", "values", "message"),
+    [
+        ("horizon", [10, 20], "too few points"),
+        ("path_length", [0, 1, 2], "gave 2 with distinct positive"),
+        ("radius", [1, 2, 3], "too few points to fit an exponent in inverse_c_mu"),
+        ("noise", [1, 2, 3], "no exponent to fit"),
+    ],
+)
+def test_too_few_points_is_a_clear_error(axis, values, message):
+    result = planted({"label": "a", "c_mu": 1.0, axis: values}, np.ones((len(values), 3)), [axis])
+    with pytest.raises(jb.InputError, match=message):
+        result.scaling()
+
+
+@pytest.mark.slow
+def test_the_theorys_exponent_allows_for_a_path_that_follows_the_horizon():
+    world = {"drift": {"path_length": {"of": "horizon", "power": 0.5}}}
+    result = simulate(world, "lb-weight-ucb", horizon=[16, 32, 64], trials=2)
+    assert result.scaling().table.theory.item() == 3 / 4 + 1 / 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("preset", "exponent", "theory"),
+    [("scaling-horizon", 0.88, 0.75), ("scaling-path-length", 0.13, 0.25)],
+)
+def test_the_rotation_has_the_exponents_of_a_separate_implementation(
+    tmp_path, preset, exponent, theory
+):
+    command("run", preset, "--out", tmp_path)
+    (tmp_path / "scaling.csv").unlink()
+    assert "contradicts nothing" in " ".join(command("scaling", tmp_path).stdout.split())
+    (row,) = pd.read_csv(tmp_path / "scaling.csv").itertuples()
+    assert row.exponent == pytest.approx(exponent, abs=0.02)
+    assert row.theory == theory
