@@ -83,7 +83,7 @@ def coverage(analysis: Analysis) -> pd.DataFrame:
                 f"{name}_high": np.minimum(high, 1),
             }
         rows.append(row)
-    settings = analysis.summary.loc[diagnosed_configs(analysis), ["label", *analysis.axes]]
+    settings = analysis.summary.loc[diagnosed_configs(analysis), ["label", *analysis.coordinates]]
     return settings.reset_index(names="config").join(pd.DataFrame(rows))
 
 

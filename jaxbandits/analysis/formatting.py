@@ -1,7 +1,12 @@
 """Numbers as people read them."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
+
+from jaxbandits.analysis.columns import COLUMNS, OTHER_COLUMNS, Format
+
+_FORMATS = {**COLUMNS, **OTHER_COLUMNS}
 
 
 def number(name: str, value: float) -> str:
@@ -12,15 +17,23 @@ def number(name: str, value: float) -> str:
 
 
 def cell(column: str, value: Any) -> str:
-    """What a table shows. NaN is left empty."""
+    """What a table shows. NaN is left empty, and a column that is not declared is a setting."""
     if not isinstance(value, float):
         return str(value)
     if math.isnan(value):
         return ""
-    if column.startswith(("regret", "ci_", "difference")) and abs(value) >= 10:
-        return f"{value:.1f}"
-    if column.endswith("reward") or column.startswith(("reward_", "gain")):
-        return f"{value:.4f}" if 0.0001 <= abs(value) < 1 else f"{value:.4g}"
-    if column.endswith(("coverage", "_low", "_high", "exponent", "theory")) and abs(value) >= 1e-3:
-        return f"{value:.3f}"
+    match _FORMATS.get(column):
+        case Format.REGRET if abs(value) >= 10:
+            return f"{value:.1f}"
+        case Format.REWARD:
+            return f"{value:.4f}" if 0.0001 <= abs(value) < 1 else f"{value:.4g}"
+        case Format.DECIMALS if abs(value) >= 1e-3:
+            return f"{value:.3f}"
+        case Format.P_VALUE:
+            return f"{value:.2g}"
     return number(column, value)
+
+
+def equations(settings: Mapping[str, Any]) -> list[str]:
+    """Each setting as `name = value`."""
+    return [f"{name} = {cell(name, value)}" for name, value in settings.items()]

@@ -11,29 +11,20 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from jaxbandits.analysis import edges
+from jaxbandits.analysis.formatting import equations
+from jaxbandits.analysis.inference import Floats as Floats
+from jaxbandits.analysis.inference import holm, p_value
+from jaxbandits.analysis.inference import interval as interval
 from jaxbandits.errors import InputError, NumericsWarning
 from jaxbandits.store.dataset import RUN
 
-Floats = NDArray[np.float64]
-
-CONFIDENCE = 0.95
 _CHOOSING, _HELD_OUT = slice(0, None, 2), slice(1, None, 2)
-
-
-def interval(samples: Floats, axis: int = -1) -> tuple[Floats, Floats, Floats, Floats]:
-    """The mean, the standard deviation, and the ends of Student's interval for the mean."""
-    from scipy.special import stdtrit  # slow to import
-
-    count = samples.shape[axis]
-    mean = samples.sum(axis) / (count or np.nan)
-    sd = samples.std(axis, ddof=1) if count > 1 else mean * np.nan
-    half = sd * stdtrit(count - 1, (1 + CONFIDENCE) / 2) / np.sqrt(max(count, 1))
-    return mean, sd, mean - half, mean + half
 
 
 @dataclasses.dataclass(frozen=True)
 class Pick:
-    """The best of some configs, and the trials that may speak for it."""
+    """The best of some configs, and the trials that measure it without selection bias."""
 
     config: int
     trials: slice
@@ -59,11 +50,18 @@ class Analysis:
         """By label."""
         own = itertools.chain(*self.policy_axes.values())
         self.axes: list[str] = list(dict.fromkeys([*self.environment_axes, *own]))
+        self.coordinates: list[str] = list(dict.fromkeys([*self.place, *self.axes]))
+        """The columns of the summary that tell one policy's configs apart."""
 
     @functools.cached_property
     def final(self) -> Floats:
         """(config, trial)."""
         return np.asarray(self.data["regret"].isel(checkpoint=-1), float)
+
+    @property
+    def replicates(self) -> Floats:
+        """(config, replicate): the paired outcomes by which settings are compared."""
+        return self.final
 
     @functools.cached_property
     def summary(self) -> pd.DataFrame:
@@ -86,21 +84,53 @@ class Analysis:
         return _regret_columns(self.final) | {"reward_mean": reward_mean}
 
     def pick(self, configs: Any) -> Pick:
-        """Even trials choose and odd ones speak: the least of many noisy means is too low."""
+        """Select on the even trials and report on the odd ones, to avoid selection bias."""
         configs = np.asarray(configs)
         if len(configs) == 1:
             return Pick(int(configs[0]), slice(None))
         means = np.nan_to_num(self.final[configs, _CHOOSING].mean(axis=1), nan=np.inf)
         return Pick(int(configs[means.argmin()]), _HELD_OUT)
 
+    def configs(self, environment: int, label: str) -> NDArray[np.intp]:
+        """Those of one policy in one environment."""
+        return self._groups[environment, label]
+
     @functools.cached_property
     def picks(self) -> dict[int, dict[str, Pick]]:
         """Each policy's best setting, by environment and label."""
         picks: dict[int, dict[str, Pick]] = {}
-        groups: Any = self.summary.groupby(["environment", "label"], sort=False).indices
-        for (environment, label), configs in sorted(groups.items(), key=lambda item: item[1][0]):
+        for (environment, label), configs in self._groups.items():
             picks.setdefault(int(environment), {})[label] = self.pick(configs)
-        return picks
+        return dict(sorted(picks.items()))
+
+    @functools.cached_property
+    def places(self) -> dict[int, dict[str, Any]]:
+        """The values of the columns in `place`, by environment."""
+        firsts = self.summary[["environment", *self.place]].drop_duplicates("environment")
+        rows: Any = firsts.to_dict("records")
+        return {row.pop("environment"): row for row in rows}
+
+    def describe(self, environment: int) -> list[str]:
+        """The phrases that name an environment: its world, and each setting that this sweeps."""
+        place = self.places[environment]
+        if not self.worlds:
+            return equations(place)
+        world = place["world"]
+        return [world, *equations({axis: place[axis] for axis in self.worlds[world]})]
+
+    @functools.cached_property
+    def at_edge(self) -> dict[tuple[int, str], list[edges.Edge]]:
+        """The edges of its grid at which each best setting lies, by environment and label."""
+        columns = {name: self.summary[name].to_numpy() for name in ["horizon", *self.axes]}
+        found = {}
+        for environment, by_label in self.picks.items():
+            for label, pick in by_label.items():
+                configs = self.configs(environment, label)
+                settings = {axis: columns[axis][configs] for axis in self.policy_axes[label]}
+                best, horizon = configs.tolist().index(pick.config), columns["horizon"][pick.config]
+                outcomes = self.replicates[configs]
+                found[environment, label] = list(edges.find(settings, outcomes, best, horizon))
+        return found
 
     @property
     def winner(self) -> int:
@@ -109,47 +139,92 @@ class Analysis:
             raise InputError("the result has several environments, so name a config")
         return self.pick(self.summary.index).config
 
+    def sample(self, environment: int, label: str) -> Floats:
+        """A policy's outcomes at its best setting, free of the bias of having chosen that."""
+        pick = self.picks[environment][label]
+        return self.final[pick.config, pick.trials]
+
+    def gaps(self, environment: int, label: str, other: str) -> Floats:
+        """`label`'s outcomes less `other`'s, on the trials that chose the setting of neither."""
+        a, b = self.picks[environment][label], self.picks[environment][other]
+        trials = _HELD_OUT if a.was_chosen or b.was_chosen else slice(None)
+        return self.final[a.config, trials] - self.final[b.config, trials]
+
     def best(self) -> pd.DataFrame:
         """A row for each policy in each environment, at its best setting."""
-        picks = [pick for by_label in self.picks.values() for pick in by_label.values()]
-        names = ["policy", "label", "environment", *self.axes]
-        names += ["theorem_gamma"] if "gamma" in names and "theorem_gamma" in self.summary else []
-        settings = self.summary.loc[[pick.config for pick in picks], names]
-        regrets = [_regret_columns(self.final[pick.config, pick.trials]) for pick in picks]
-        return settings.reset_index(names="config").join(pd.DataFrame(regrets))
+        flags = [" ".join(edge.setting for edge in found) for found in self.at_edge.values()]
+        return self._best.assign(at_edge=flags)
 
     def differences(self) -> pd.DataFrame:
-        """`label`'s regret less `other`'s, trial by trial, each at its best setting."""
-        rows = []
-        for environment, by_label in self.picks.items():
-            for (other, b), (label, a) in itertools.combinations(by_label.items(), 2):
-                trials = _HELD_OUT if a.was_chosen or b.was_chosen else slice(None)
-                gaps = self.final[a.config, trials] - self.final[b.config, trials]
-                mean, _, low, high = interval(gaps)
-                settings = [self.summary.at[a.config, axis] for axis in self.environment_axes]
-                rows.append([label, other, environment, *settings, len(gaps), mean, low, high])
-        names = ["label", "other", "environment", *self.environment_axes]
-        return pd.DataFrame(rows, columns=[*names, "trials", "difference", "ci_low", "ci_high"])
+        """`label`'s outcome less `other`'s, paired, each at its best setting. Holm's correction
+        takes all the rows as one family."""
+        return self._differences.copy()
+
+    def timings(self) -> pd.DataFrame:
+        """Each policy's running time in each world, without compilation. NaN if it is not known."""
+        keys = ["label", *["world"] * bool(self.worlds)]
+        totals = {"runs": 0, "rounds": 0, "seconds": 0.0}
+        entries = json.loads(self.data.attrs.get("timings", "[]"))
+        timed = {tuple(entry[key] for key in keys): entry for entry in entries}
+        rows = self.summary[keys].drop_duplicates().reset_index(drop=True)
+        found = [timed.get(key, totals) for key in rows.itertuples(index=False, name=None)]
+        table = rows.join(pd.DataFrame(found, columns=list(totals)))
+        seconds = table["seconds"].where(table["runs"] > 0)
+        return table.assign(
+            seconds=seconds,
+            seconds_per_run=seconds / table["runs"],
+            seconds_per_round=seconds / table["rounds"],
+        )
 
     def warnings(self) -> list[Warning]:
-        """What went wrong in the numerics, by label."""
+        """What went wrong in the numerics, by label and world."""
         if not any(self.data.variables[name].values.any() for name in ("nonfinite", "unconverged")):
             return []
         found = []
-        for label, rows in self.summary.groupby("label", sort=False):
+        groups: Any = self.summary.groupby(["label", *["world"] * bool(self.worlds)], sort=False)
+        for names, rows in groups:
+            name = " in ".join(names)
             if rounds := rows["nonfinite"].sum():
                 found.append(
-                    f"{label}: {rounds:,} rounds had a non-finite value or no valid arm, so "
+                    f"{name}: {rounds:,} rounds had a non-finite value or no valid arm, so "
                     "the regret of their runs is NaN. Check that the world is finite, or try "
                     'dtype = "float64" or a larger ridge'
                 )
             if rounds := rows["unconverged"].sum():
                 total = (rows["horizon"] * rows["trials"]).sum()
                 found.append(
-                    f"{label}: a solver missed its tolerance in {rounds:,} of {total:,} rounds. "
+                    f"{name}: a solver missed its tolerance in {rounds:,} of {total:,} rounds. "
                     'Raise its budget of steps, or try dtype = "float64"'
                 )
         return [NumericsWarning(text) for text in found]
+
+    @functools.cached_property
+    def _groups(self) -> dict[tuple[int, str], NDArray[np.intp]]:
+        groups: Any = self.summary.groupby(["environment", "label"], sort=False).indices
+        return dict(sorted(groups.items(), key=lambda item: item[1][0]))
+
+    @functools.cached_property
+    def _best(self) -> pd.DataFrame:
+        picks = [pick for by_label in self.picks.values() for pick in by_label.values()]
+        names = ["policy", "label", "environment", *self.coordinates]
+        names += ["theorem_gamma"] if "gamma" in names and "theorem_gamma" in self.summary else []
+        settings = self.summary.loc[[pick.config for pick in picks], names]
+        regrets = [_regret_columns(self.final[pick.config, pick.trials]) for pick in picks]
+        return settings.reset_index(names="config").join(pd.DataFrame(regrets))
+
+    @functools.cached_property
+    def _differences(self) -> pd.DataFrame:
+        rows = []
+        for environment, by_label in self.picks.items():
+            for other, label in itertools.combinations(by_label, 2):
+                gaps = self.gaps(environment, label, other)
+                mean, _, low, high = interval(gaps)
+                pair = label, other, environment, *self.places[environment].values()
+                rows.append([*pair, len(gaps), mean, low, high, p_value(gaps)])
+        names = ["label", "other", "environment", *self.place]
+        names += ["trials", "difference", "ci_low", "ci_high", "p_value"]
+        table = pd.DataFrame(rows, columns=names)
+        return table.assign(p_holm=holm(table["p_value"]))
 
 
 def _regret_columns(final: Floats) -> dict[str, Any]:

@@ -5,7 +5,6 @@ Here the replicates are blocks of time, and settings are compared block by block
 """
 
 import functools
-import itertools
 import json
 from typing import Any
 
@@ -14,8 +13,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from jaxbandits.analysis.statistics import Analysis, Floats, Pick, interval
-from jaxbandits.errors import DataWarning
+from jaxbandits.analysis.inference import Floats, interval
+from jaxbandits.analysis.statistics import Analysis, Pick
+from jaxbandits.errors import DataWarning, InputError, suggest
 
 FEWEST_ROUNDS, FEWEST_PER_PARAMETER = 500, 10
 
@@ -37,8 +37,40 @@ def replicates(sums: Floats, rounds: Floats) -> Floats:
 class StreamAnalysis(Analysis):
     def __init__(self, data: xr.Dataset) -> None:
         super().__init__(data)
-        self.stream: dict[str, Any] = json.loads(data.attrs["stream"])
-        self.is_log = self.stream["kind"] == "logged"
+        first = json.loads(data.attrs["stream"])
+        own = first.pop("worlds", {})
+        self.streams: dict[str, dict[str, Any]] = {
+            world: own.get(world, first) for world in self.worlds or [""]
+        }
+        """What is known of each world's file, by its label, which is empty if it has none."""
+        self.is_log = first["kind"] == "logged"
+
+    @property
+    def stream(self) -> dict[str, Any]:
+        """What is known of the file, if the worlds agree on the arms and their encoding."""
+        return self.stream_of(None)
+
+    def stream_of(self, world: str | None) -> dict[str, Any]:
+        """What is known of one world's file. None serves if all have the same arms and encoding."""
+        if world is not None:
+            if world not in self.worlds:
+                raise InputError(f"world = {world!r} is not known. {suggest(world, self.worlds)}")
+            return self.streams[world]
+        first, *others = self.streams.values()
+        if any(one.get(key) != first.get(key) for one in others for key in ("arms", "encoder")):
+            raise InputError(
+                f"the worlds ({', '.join(self.worlds)}) differ in their arms or in how their "
+                "features are encoded, so no one answer serves them all"
+            )
+        return first
+
+    def rows_of(self, world: str) -> pd.DataFrame:
+        """The rows of the summary that belong to a key of `streams`."""
+        return self.summary[self.summary["world"] == world] if self.worlds else self.summary
+
+    @property
+    def replicates(self) -> Floats:
+        return self.rewards
 
     @functools.cached_property
     def rewards(self) -> Floats:
@@ -68,10 +100,6 @@ class StreamAnalysis(Analysis):
         configs = np.asarray(configs)
         return Pick(int(configs[self._totals(configs).argmax()]), slice(None))
 
-    def configs(self, environment: int, label: str) -> NDArray[np.intp]:
-        summary = self.summary
-        return np.flatnonzero((summary["environment"] == environment) & (summary["label"] == label))
-
     def held_out(self, configs: NDArray[np.intp]) -> Floats:
         """(block,): each block's reward at the setting that the other blocks choose. The highest
         of many noisy means is too high."""
@@ -89,61 +117,62 @@ class StreamAnalysis(Analysis):
         columns = {"reward": rewards.mean(axis=1), "low": low, "high": high}
         return pd.DataFrame(columns | {"is_close": high >= 0}, index=list(picks))
 
-    def best(self) -> pd.DataFrame:
-        """A row for each policy in each environment: its best setting, the range of each swept
-        setting that the data cannot tell from it, and its gain over the best fixed arm."""
+    def sample(self, environment: int, label: str) -> Floats:
+        return self.held_out(self.configs(environment, label))
+
+    def gaps(self, environment: int, label: str, other: str) -> Floats:
+        """`label`'s reward less `other`'s, block by block, each at its held-out best setting."""
+        return self.sample(environment, label) - self.sample(environment, other)
+
+    def differences(self) -> pd.DataFrame:
+        return super().differences().drop(columns="trials")
+
+    def warnings(self) -> list[Warning]:
+        found: list[Warning] = []
+        by_world = {world: self._doubts(world) for world in self.streams}
+        for text in dict.fromkeys(text for texts in by_world.values() for text in texts):
+            worlds = [world for world, texts in by_world.items() if text in texts]
+            prefix = f"{', '.join(worlds)}: " if len(worlds) < len(by_world) else ""
+            found.append(DataWarning(prefix + text))
+        return found + super().warnings()
+
+    @functools.cached_property
+    def _best(self) -> pd.DataFrame:
+        """With the range of each swept setting that the data cannot tell from the best, and the
+        gain over the best fixed arm."""
         rows = []
         for environment, by_label in self.picks.items():
             for label, pick in by_label.items():
                 configs, found = self.configs(environment, label), self.summary.loc[pick.config]
-                names = ["policy", "label", "environment", *self.environment_axes]
+                names = ["policy", "label", "environment", *self.place]
                 row = {"config": pick.config} | {name: found[name] for name in names}
                 for axis in self.axes[len(self.environment_axes) :]:
                     row |= {axis: found[axis], f"{axis}_low": np.nan, f"{axis}_high": np.nan}
                     if axis in self.policy_axes[label]:
-                        close = self.profile(configs, axis).query("is_close").index
+                        profile = self.profile(configs, axis)
+                        close = profile.index[profile["is_close"]]
                         row |= {f"{axis}_low": close.min(), f"{axis}_high": close.max()}
                 gains = self.held_out(configs) - self.fixed[pick.config]
                 row |= {name: found[name] for name in ("reward_mean", "fixed_reward")}
                 rows.append(row | {"gain": gains.mean()} | _ends("gain", gains))
         return pd.DataFrame(rows)
 
-    def differences(self) -> pd.DataFrame:
-        """`label`'s reward less `other`'s, block by block, each at its held-out best setting."""
-        rows = []
-        for environment, by_label in self.picks.items():
-            rewards = {label: self.held_out(self.configs(environment, label)) for label in by_label}
-            for other, label in itertools.combinations(by_label, 2):
-                found, gaps = (
-                    self.summary.loc[by_label[label].config],
-                    rewards[label] - rewards[other],
-                )
-                rows.append(
-                    {"label": label, "other": other, "environment": environment}
-                    | {axis: found[axis] for axis in self.environment_axes}
-                    | {"difference": gaps.mean()}
-                    | _ends("ci", gaps)
-                )
-        return pd.DataFrame(rows)
-
-    def warnings(self) -> list[Warning]:
-        found: list[Warning] = [DataWarning(text) for text in self.stream["warnings"]]
-        rounds, needed = self.by_block("block_rounds").sum(axis=1), self._needed()
+    def _doubts(self, world: str) -> list[str]:
+        """Why one world's data may not bear a conclusion."""
+        stream, rows = self.streams[world], self.rows_of(world)
+        found, horizons = list(stream["warnings"]), rows["horizon"].to_numpy()
+        rounds = self.by_block("block_rounds")[rows.index].sum(axis=1)
+        needed = max(FEWEST_ROUNDS, FEWEST_PER_PARAMETER * int(rows["dim"].max()))
         if (fewest := rounds.min()) < needed:
-            count, rows = f"{fewest:,.0f} rounds", self.summary["horizon"][rounds.argmin()]
+            count, total = f"{fewest:,.0f} rounds", horizons[rounds.argmin()]
             if self.is_log:
-                count = f"replay accepted {fewest:,.0f} of {rows:,} rows, which"
-            found.append(
-                DataWarning(f"{count} are too few to conclude anything: it takes about {needed:,}")
-            )
+                count = f"replay accepted {fewest:,.0f} of {total:,} rows, which"
+            found.append(f"{count} are too few to conclude anything: it takes about {needed:,}")
         if self.is_log:
-            expected = self.stream["least_propensity"] * self.summary["horizon"].to_numpy()
+            expected = stream["least_propensity"] * horizons
             if (np.abs(rounds - expected) > 5 * np.sqrt(expected) + expected / 20).any():
-                found.append(DataWarning(_MISCOUNTED))
-        return found + super().warnings()
-
-    def _needed(self) -> int:
-        return max(FEWEST_ROUNDS, FEWEST_PER_PARAMETER * int(self.summary["dim"].max()))
+                found.append(_MISCOUNTED)
+        return found
 
     def _totals(self, configs: NDArray[np.intp]) -> Floats:
         totals: Floats = np.nan_to_num(self.rewards[configs].mean(axis=1), nan=-np.inf)

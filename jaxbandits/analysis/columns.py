@@ -1,0 +1,69 @@
+"""The columns that the analysis produces, each with the format in which people read it."""
+
+import enum
+from collections.abc import Mapping
+
+
+class Format(enum.Enum):
+    PLAIN = enum.auto()
+    """Text, a count, or a number to three digits."""
+    REGRET = enum.auto()
+    """One decimal, unless the number is small."""
+    REWARD = enum.auto()
+    """Four decimals, since rewards per round differ little."""
+    DECIMALS = enum.auto()
+    """Three decimals, for a share or an exponent."""
+    P_VALUE = enum.auto()
+    """Two digits."""
+
+
+COLUMNS: Mapping[str, Format] = {
+    "config": Format.PLAIN,
+    "trials": Format.PLAIN,
+    "regret_mean": Format.REGRET,
+    "regret_sd": Format.REGRET,
+    "ci_low": Format.REGRET,
+    "ci_high": Format.REGRET,
+    "difference": Format.REGRET,
+    "reward_mean": Format.REWARD,
+    "reward_low": Format.REWARD,
+    "reward_high": Format.REWARD,
+    "fixed_reward": Format.REWARD,
+    "accepted": Format.PLAIN,
+    "gain": Format.REWARD,
+    "gain_low": Format.REWARD,
+    "gain_high": Format.REWARD,
+    "at_edge": Format.PLAIN,
+}
+"""Those that stand beside policies' settings in `summary` or `best`. A setting with one of these
+names appears as `policy_<name>`, so a name that is added or removed here renames a column."""
+
+OTHER_COLUMNS: Mapping[str, Format] = {
+    # differences
+    "other": Format.PLAIN,
+    "p_value": Format.P_VALUE,
+    "p_holm": Format.P_VALUE,
+    # timings
+    "runs": Format.PLAIN,
+    "rounds": Format.PLAIN,
+    "seconds": Format.PLAIN,
+    "seconds_per_run": Format.PLAIN,
+    "seconds_per_round": Format.PLAIN,
+    # coverage
+    "mean_error": Format.PLAIN,
+    "bonus_coverage": Format.DECIMALS,
+    "bonus_low": Format.DECIMALS,
+    "bonus_high": Format.DECIMALS,
+    "lemma_coverage": Format.DECIMALS,
+    "lemma_low": Format.DECIMALS,
+    "lemma_high": Format.DECIMALS,
+    # scaling
+    "axis": Format.PLAIN,
+    "exponent": Format.DECIMALS,
+    "theory": Format.DECIMALS,
+    "bound_exponent": Format.DECIMALS,
+    "points": Format.PLAIN,
+    "tuned": Format.PLAIN,
+    "power_law": Format.PLAIN,
+}
+"""Those of the other tables."""

@@ -1,0 +1,50 @@
+"""Student's intervals and tests, and Holm's correction."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+CONFIDENCE = 0.95
+LEVEL = 0.05
+"""A test rejects if its p-value is below this."""
+
+
+def interval(samples: Floats, axis: int = -1) -> tuple[Floats, Floats, Floats, Floats]:
+    """The mean, the standard deviation, and the ends of Student's interval for the mean."""
+    from scipy.special import stdtrit  # slow to import
+
+    count = samples.shape[axis]
+    mean, sd = moments(samples, axis)
+    half = sd * stdtrit(count - 1, (1 + CONFIDENCE) / 2) / np.sqrt(max(count, 1))
+    return mean, sd, mean - half, mean + half
+
+
+def moments(samples: Floats, axis: int = -1) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation, each NaN if there are too few samples for it."""
+    count = samples.shape[axis]
+    mean = samples.sum(axis) / (count or np.nan)
+    return mean, samples.std(axis, ddof=1) if count > 1 else mean * np.nan
+
+
+def p_value(gaps: Floats) -> Floats:
+    """The two-sided p-value of the paired t-test, from the differences along the last axis.
+
+    It is 1 if they are all zero, and NaN if one is NaN or there are fewer than two.
+    """
+    from scipy.special import stdtr  # slow to import
+
+    count = gaps.shape[-1]
+    mean, sd = moments(gaps)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.where((mean == 0) & (sd == 0), 0, np.abs(mean) * np.sqrt(count) / sd)
+    p: Floats = 2 * stdtr(count - 1, -t)
+    return p
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm's adjusted p-values. A NaN is a test that was not made, so it is not counted."""
+    p = np.array(p_values, float)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return p
