@@ -1,37 +1,42 @@
 """Figures of a policy's estimate, of its error, and of how often its bound covers that."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from jaxbandits.analysis import plots, style
+from jaxbandits.analysis import marks, style
 from jaxbandits.analysis.diagnostics import covered, diagnosed_configs, errors
+from jaxbandits.analysis.palette import Look
+from jaxbandits.analysis.sheet import Drawing, Sheet
 from jaxbandits.analysis.statistics import Analysis, Floats
-from jaxbandits.analysis.style import Figures
+from jaxbandits.analysis.view import View
 
 _BINS = 100
+_COORDINATES = {"₁": ("#332288", "o"), "₂": ("#E69F00", "s"), "₃": ("#56B4E9", "^")}
+_BONUS: Look = {"color": "#0072B2", "linestyle": "-."}
+_LEMMA: Look = {"color": "#D55E00", "linestyle": ":"}
 
 
-def draw(analysis: Analysis) -> Figures:
-    shown = plots.some(diagnosed_configs(analysis))
-    return Figures({f"diagnostics_{config}": _figure(analysis, config) for config in shown})
+def drawings(view: View[Analysis]) -> dict[str, Drawing]:
+    diagnosed = diagnosed_configs(view.analysis)
+    shown = view.thinned([rows.index.intersection(diagnosed).tolist() for rows, _ in view.worlds])
+    return {f"diagnostics_{config}": partial(_figure, view, config) for config in shown}
 
 
-def _figure(analysis: Analysis, config: int) -> Figure:
-    row: Any = analysis.summary.loc[config]
-    found = errors(analysis, config)
-    figure, (path, size, share) = style.panels(3, size=(4.2, 3.2))
-    t, entries = np.arange(1, found.error.shape[1] + 1), dict[str, Artist]()
+def _figure(view: View[Analysis], config: int, sheet: Sheet) -> Figure:
+    row: Any = view.rows.loc[config]
+    found = errors(view.analysis, config)
+    path, size, share = panels = sheet.panels(3, size=(4.2, 3.2))
+    t = np.arange(1, found.error.shape[1] + 1)
 
-    first = analysis.data.isel(config=config, trial=0, t=slice(len(t)))
-    for feature, colour in zip(
-        range(int(row["dim"])), ("#332288", "#E69F00", "#56B4E9"), strict=False
-    ):
-        text = f"estimate of $\\theta_{feature + 1}$"
-        entries[text] = path.plot(t, first["estimate"][:, feature], color=colour, linewidth=0.7)[0]
-        entries["true θ"] = path.plot(t, first["theta"][:, feature], "k--", linewidth=1)[0]
+    first = view.analysis.data.isel(config=config, trial=0, t=slice(len(t)))
+    for feature, (index, (colour, marker)) in enumerate(list(_COORDINATES.items())[: row["dim"]]):
+        look: Look = {"color": colour, "marker": marker, "markersize": 4.5, "linewidth": 0.7}
+        marks.line(path, t, first["estimate"][:, feature], look, f"estimate of θ{index}")
+    truth = path.plot(t, first["theta"][:, : min(row["dim"], 3)], "k--", linewidth=1)
+    truth[0].set_label("true θ")
     path.set(ylabel="Coordinate", title="Estimate in the first trial")
 
     bins = np.array_split(np.arange(len(t)), min(_BINS, len(t)))
@@ -40,21 +45,17 @@ def _figure(analysis: Analysis, config: int) -> Figure:
     def smooth(values: Floats) -> list[float]:
         return [float(values[:, one].mean()) for one in bins]
 
-    entries["error of the worst arm"] = size.plot(middles, smooth(found.error), color="#009E73")[0]
-    allowances = {"bonus": (0 * found.error, "#0072B2", "-")}
+    size.plot(middles, smooth(found.error), color="#009E73", label="error of the worst arm")
+    allowances: dict[str, tuple[Floats, Look]] = {"bonus": (0 * found.error, _BONUS)}
     if np.isfinite(found.drift).any():
-        allowances["bonus + the lemma's drift term"] = found.drift, "#D55E00", "--"
-    for text, (allowance, colour, dash) in allowances.items():
-        entries[text] = size.plot(middles, smooth(found.bonus + allowance), dash, color=colour)[0]
-        share.plot(middles, smooth(covered(found.excess, allowance)), dash, color=colour)
+        allowances["bonus + the lemma's drift term"] = found.drift, _LEMMA
+    for text, (allowance, look) in allowances.items():
+        size.plot(middles, smooth(found.bonus + allowance), label=text, **look)
+        share.plot(middles, smooth(covered(found.excess, allowance)), label=text, **look)
     style.log_axis(size, "y", [max(size.dataLim.ymin, 1e-9), size.dataLim.ymax])
     size.set(ylabel="Mean over trials", title="Error and its bounds")
     share.set(ylim=(-0.03, 1.03), ylabel="Share of trials", title="All arms within the bound")
-    for axes in (path, size, share):
+    for axes in panels:
         axes.set(xlabel="Round", xmargin=0)
-        axes.title.set_fontsize(10)
-
-    swept = [*analysis.environment_axes, *analysis.policy_axes[str(row["label"])]]
-    figure.suptitle(style.heading(str(row["label"]), {name: row[name] for name in swept}))
-    style.legend(figure, entries)
-    return figure
+    title = style.heading(row["label"], view.place(config) | view.setting(config))
+    return sheet.finish(panels, title=title)

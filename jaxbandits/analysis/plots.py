@@ -1,200 +1,163 @@
 """The figures of a run, chosen by what was swept.
 
-However many configs there are, a figure has a few panels, and one line for each policy in each.
-Settings that a figure does not show are at their best, as `Analysis.pick` finds it.
+However many configs there are, a figure has a few panels for each world, and one line for each
+policy in each. Settings that a figure does not show are at their best, as `Analysis.pick` finds it.
 """
 
-import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from jaxbandits.analysis import heatmap, style
-from jaxbandits.analysis.statistics import Analysis, Floats, interval
-from jaxbandits.analysis.style import Figures, Scale
+from jaxbandits.analysis import heatmap, marks, style
+from jaxbandits.analysis.sheet import Drawing, Sheet, legend_text, note
+from jaxbandits.analysis.statistics import Analysis, interval
+from jaxbandits.analysis.style import Scale
+from jaxbandits.analysis.view import View, groups
+from jaxbandits.analysis.view import label_looks as label_looks
+from jaxbandits.analysis.view import some as some
 
-T = TypeVar("T")
-
-MAX_PANELS = 6
 _FINAL = "Final dynamic regret"
-STAR: dict[str, Any] = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
+AT_ITS_BEST = ", at its best setting"
 
 
-def draw(analysis: Analysis) -> Figures:
-    figures = Figures(regret=curves(analysis))
-    for axis in dict.fromkeys(itertools.chain(*analysis.policy_axes.values())):
-        figures[f"regret_by_{axis}"] = _by_policy_setting(analysis, axis)
-    for axis in analysis.environment_axes:
-        figures[f"regret_by_{axis}"] = _by_environment_setting(analysis, axis)
-    figures.update(heatmap.draw(analysis))
-    if "recorded_gamma" in analysis.data:
-        figures["gamma_over_time"] = gamma_over_time(analysis)
-    if len(analysis.policy_axes) > 1:
-        figures["differences"] = _differences(analysis)
-    return figures
+def drawings(view: View[Analysis]) -> dict[str, Drawing]:
+    found: dict[str, Drawing] = {"regret": partial(_curves, view, view.environments)}
+    for axis in view.policy_settings:
+        found[f"regret_by_{axis}"] = partial(_by_policy_setting, view, axis)
+    for axis in view.world_settings:
+        found[f"regret_by_{axis}"] = partial(_by_world_setting, view, axis)
+    found |= heatmap.drawings(view)
+    if "recorded_gamma" in view.analysis.data:
+        found["gamma_over_time"] = partial(gamma_over_time, view)
+    if len(view.policy_axes) > 1:
+        found["differences"] = partial(_differences, view)
+    return found
 
 
 def curves(analysis: Analysis, environments: Sequence[int] | None = None) -> Figure:
+    """The figure `regret` for the screen, in these environments."""
+    view = View(analysis)
+    return _curves(view, view.environments if environments is None else environments, Sheet())
+
+
+def _curves(view: View[Analysis], shown: Sequence[int], sheet: Sheet) -> Figure:
     """Cumulative regret over time, with 95% bands."""
-    shown = some(list(analysis.picks)) if environments is None else environments
-    figure, panels = style.panels(len(shown))
-    looks, entries = label_looks(analysis), {}
+    analysis, panels = view.analysis, sheet.panels(len(shown))
+    regrets, rounds = (analysis.data.variables[name] for name in ("regret", "rounds"))
     for axes, environment in zip(panels, shown, strict=True):
         for label, pick in analysis.picks[environment].items():
             trials = pick.trials if analysis.final.shape[1] > 1 else slice(None)
-            one = analysis.data.isel(config=pick.config, trial=trials)
-            regret = np.pad(np.asarray(one["regret"], float), [(0, 0), (1, 0)])
-            text = style.literal(label)
+            regret = np.pad(np.asarray(regrets[pick.config, trials], float), [(0, 0), (1, 0)])
+            text = legend_text(label)
             if pick.was_chosen and len(shown) == 1:
-                text += f", best: {_caption(analysis, pick.config, analysis.policy_axes[label])}"
+                text += f", best: {style.caption(view.setting(pick.config))}"
             elif pick.was_chosen:
-                text += ", at its best setting"
-            entries[text] = band(axes, np.pad(one["rounds"], (1, 0)), regret.T, looks[label])
-        axes.set(xlabel="Round", ylabel="Cumulative dynamic regret", xmargin=0)
-        axes.set(title=title(analysis, environment), ylim=(0, None))
-        axes.locator_params("x", nbins=6)
-    style.legend(figure, entries)
-    return figure
+                text += AT_ITS_BEST
+            marks.band(axes, np.pad(rounds[pick.config], (1, 0)), regret.T, view.looks[label], text)
+        title = view.title(environment)
+        marks.name(axes, title, xlabel="Round", ylabel="Cumulative dynamic regret", xmargin=0)
+        marks.from_zero(axes)
+    return sheet.finish(panels)
 
 
-def band(axes: Axes, x: Any, samples: Sequence[Floats] | Floats, look: Mapping[str, Any]) -> Artist:
-    """The mean of each sample as a line, and its interval as a band."""
-    mean, _, low, high = np.transpose([interval(sample) for sample in samples])
-    axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
-    return axes.plot(x, mean, linewidth=1.7, **look)[0]
-
-
-def label_looks(analysis: Analysis) -> dict[str, dict[str, Any]]:
-    return style.looks(
-        dict(zip(analysis.summary["label"], analysis.summary["policy"], strict=True))
-    )
-
-
-def some(items: Sequence[T], most: int = MAX_PANELS) -> list[T]:
-    """At most `most` items, spread evenly from the first to the last."""
-    places = np.linspace(0, len(items) - 1, min(len(items), most))
-    return [items[round(place)] for place in places]
-
-
-def _by_policy_setting(analysis: Analysis, axis: str) -> Figure:
-    summary, looks = analysis.summary, label_looks(analysis)
-    sweeping = [label for label, axes in analysis.policy_axes.items() if axis in axes]
-    scale = Scale(axis, summary.loc[summary["label"].isin(sweeping), axis])
-    shown = some(list(analysis.picks))
-    figure, panels = style.panels(len(shown))
-    entries: dict[str, Artist] = {}
-    for axes, environment in zip(panels, shown, strict=True):
+def _by_policy_setting(view: View[Analysis], axis: str, sheet: Sheet) -> Figure:
+    analysis, scale, panels = view.analysis, view.scale(axis), sheet.panels(len(view.environments))
+    keys = {"best, on trials that did not choose it": marks.STAR | {"color": "grey"}}
+    for axes, environment in zip(panels, view.environments, strict=True):
+        here = view.rows[view.rows["environment"] == environment]
         for label, pick in analysis.picks[environment].items():
-            look, best = looks[label], interval(analysis.final[pick.config, pick.trials])[0]
-            if label not in sweeping:
-                entries[style.literal(label)] = axes.axhline(float(best), linewidth=1.2, **look)
+            look, best = view.looks[label], interval(analysis.final[pick.config, pick.trials])[0]
+            if axis not in view.policy_axes[label]:
+                marks.level(axes, float(best), look, legend_text(label))
                 continue
-            rows = summary[(summary["label"] == label) & (summary["environment"] == environment)]
-            entries[style.literal(label)] = _profile(analysis, axes, rows, scale, look)
-            axes.plot(scale.place(summary.at[pick.config, axis]), best, color=look["color"], **STAR)
-            if axis == "gamma" and np.isfinite(
-                theorem := rows.iloc[0].get("theorem_gamma", np.nan)
-            ):
-                axes.axvline(
-                    scale.place(theorem), color=look["color"], linestyle=":", linewidth=1.3
-                )
+            rows = here[here["label"] == label]
+            _profile(view, axes, rows, scale, legend_text(label))
+            axes.plot(scale.place(rows.at[pick.config, axis]), best, c=look["color"], **marks.STAR)
+            theorem = rows.iloc[0].get("theorem_gamma", np.nan)
+            if axis == "gamma" and np.isfinite(theorem):
+                axes.axvline(scale.place(theorem), color=look["color"], linestyle=":", lw=1.3)
+                keys["the theorem's γ"] = {"color": "grey", "linestyle": ":"}
         scale.apply(axes)
-        axes.set(ylabel=_FINAL, title=title(analysis, environment), ylim=(0, None))
-    star = Line2D([], [], color="grey", linestyle="", **STAR)
-    entries["best, on trials that did not choose it"] = star
-    has_theorem = summary.get("theorem_gamma", summary[axis] * np.nan).notna()
-    if axis == "gamma" and has_theorem[summary["label"].isin(sweeping)].any():
-        entries["the theorem's γ"] = Line2D([], [], color="grey", linestyle=":")
-    style.legend(figure, entries)
-    return figure
+        marks.name(axes, view.title(environment), ylabel=_FINAL)
+        marks.from_zero(axes)
+    return sheet.finish(panels, keys)
 
 
-def _by_environment_setting(analysis: Analysis, axis: str) -> Figure:
-    summary, looks = analysis.summary, label_looks(analysis)
-    others = [other for other in analysis.environment_axes if other != axis]
-    groups = [rows for _, rows in summary.groupby(others)] if others else [summary]
-    scale, shown = Scale(axis, summary[axis]), some(groups)
-    figure, panels = style.panels(len(shown))
-    entries = {}
+def _by_world_setting(view: View[Analysis], axis: str, sheet: Sheet) -> Figure:
+    """A panel for each world that sweeps the setting, at a few values of its other settings."""
+    shown = view.thinned(
+        [
+            list(groups(rows, [other for other in swept if other != axis]))
+            for rows, swept in view.worlds
+            if axis in swept
+        ]
+    )
+    panels = sheet.panels(len(shown))
     for axes, group in zip(panels, shown, strict=True):
-        for label, swept in analysis.policy_axes.items():
-            text = style.literal(label) + (", at its best setting" if swept else "")
-            entries[text] = _profile(
-                analysis, axes, group[group["label"] == label], scale, looks[label]
-            )
+        scale = Scale(axis, group[axis])
+        for rows in groups(group, ["label"]):
+            label = rows["label"].iloc[0]
+            text = legend_text(label) + AT_ITS_BEST * bool(view.policy_axes[label])
+            _profile(view, axes, rows, scale, text)
         scale.apply(axes)
-        axes.set(ylabel=_FINAL, title=_caption(analysis, group.index[0], others), ylim=(0, None))
-    style.legend(figure, entries)
-    return figure
+        marks.name(axes, style.caption(view.place(group.index[0], [axis])), ylabel=_FINAL)
+        marks.from_zero(axes)
+    return sheet.finish(panels)
 
 
-def _profile(
-    analysis: Analysis, axes: Axes, rows: pd.DataFrame, scale: Scale, look: Mapping[str, Any]
-) -> Artist:
-    """Final regret along one setting."""
-    picks = {value: analysis.pick(group.index) for value, group in rows.groupby(scale.setting)}
-    samples = [analysis.final[pick.config, pick.trials] for pick in picks.values()]
-    dots = {"marker": "o", "markersize": 3.5} if len(picks) <= 16 else {}
-    return band(axes, scale.place(list(picks)), samples, {**look, **dots})
+def _profile(view: View[Analysis], axes: Axes, rows: pd.DataFrame, scale: Scale, text: str) -> None:
+    """One policy's final regret along one setting."""
+    configs = rows.groupby(scale.setting).groups
+    picks, look = list(map(view.analysis.pick, configs.values())), view.looks[rows["label"].iloc[0]]
+    marks.profile(axes, scale.place(list(configs)), view.analysis, picks, look, text)
 
 
-def gamma_over_time(analysis: Analysis) -> Figure:
+def gamma_over_time(view: View[Analysis], sheet: Sheet) -> Figure:
     """The median over trials, with the middle half as a band."""
-    shown = some(list(analysis.picks))
-    figure, panels = style.panels(len(shown))
-    looks, entries = label_looks(analysis), {}
-    for axes, environment in zip(panels, shown, strict=True):
-        curves = {}
+    analysis, panels = view.analysis, sheet.panels(len(view.environments))
+    for axes, environment in zip(panels, view.environments, strict=True):
+        marks.name(axes, view.title(environment), xlabel="Round", xmargin=0)
+        quartiles = {}
         for label, pick in analysis.picks[environment].items():
             gamma = analysis.data["recorded_gamma"].isel(config=pick.config).dropna("t", how="all")
             if gamma.size:
                 gamma = gamma.isel(t=slice(None, None, max(gamma.sizes["t"] // 500, 1)))
-                curves[label] = (
-                    gamma["t"],
-                    np.quantile(gamma, [0.25, 0.5, 0.75], axis=0, method="nearest"),
-                )
-        scale = Scale("gamma", np.concatenate([values.ravel() for _, values in curves.values()]))
-        for label, (t, values) in curves.items():
+                values = np.quantile(gamma, [0.25, 0.5, 0.75], axis=0, method="nearest")
+                quartiles[label] = gamma["t"].to_numpy(), values
+        if not quartiles:
+            note(axes, "No policy here reports its γ")
+            continue
+        scale = Scale("gamma", np.concatenate([values.ravel() for _, values in quartiles.values()]))
+        for label, (t, values) in quartiles.items():
             low, median, high = scale.place(values)
-            axes.fill_between(t, low, high, color=looks[label]["color"], alpha=0.18, linewidth=0)
-            entries[style.literal(label)] = axes.plot(t, median, **looks[label])[0]
+            marks.shade(axes, t, low, high, view.looks[label])
+            marks.line(axes, t, median, view.looks[label], legend_text(label))
         scale.apply(axes, "y")
-        axes.set(xlabel="Round", xmargin=0, title=title(analysis, environment))
-    style.legend(figure, entries)
-    return figure
+    return sheet.finish(panels)
 
 
-def _differences(analysis: Analysis) -> Figure:
-    reference, *labels = analysis.policy_axes
-    table, looks = analysis.differences(), label_looks(analysis)
-    shown = some(list(analysis.picks))
-    figure, panels = style.panels(len(shown), size=(5.6, 0.8 + 0.34 * len(labels)))
-    for axes, environment in zip(panels, shown, strict=True):
-        rows = table[(table["other"] == reference) & (table["environment"] == environment)]
-        for place, row in enumerate(rows.itertuples()):
-            colour = looks[str(row.label)]["color"]
-            axes.plot(np.array([row.ci_low, row.ci_high]), [place] * 2, "|-", color=colour)
-            axes.plot(np.array(row.difference), place, "o", color=colour, markersize=4)
+def _differences(view: View[Analysis], sheet: Sheet) -> Figure:
+    """Each policy's final regret less that of the first policy in its world."""
+    table, shown = view.analysis.differences(), view.environments
+    labels = [list(view.analysis.picks[environment]) for environment in shown]
+    lines = max(sheet.lines_of(here[1:] or here) for here in labels)
+    panels = sheet.panels(len(shown), size=(5.6, 0), lines=lines, narrowest=3)
+    for axes, environment, (first, *others) in zip(panels, shown, labels, strict=True):
+        marks.name(axes, view.title(environment))
+        if not others:
+            note(axes, f"Only {style.literal(first)} ran here")
+            continue
+        rows = table[(table["other"] == first) & (table["environment"] == environment)]
+        ends = rows.set_index("label").loc[others, ["ci_low", "difference", "ci_high"]]
+        for place, (label, (low, mean, high)) in enumerate(zip(others, ends.values, strict=True)):
+            look = view.looks[label]
+            axes.plot([low, high], [place] * 2, "|-", color=look["color"])
+            axes.plot(mean, place, **look)
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.set_yticks(range(len(labels)), [style.literal(label, 28) for label in labels])
-        axes.set(title=title(analysis, environment), ylim=(len(labels) - 0.5, -0.5))
-    figure.supxlabel(
-        f"Final regret less that of {style.literal(reference)}\n(paired, with 95% intervals)",
-        fontsize=10,
-    )
-    return figure
-
-
-def title(analysis: Analysis, environment: int) -> str:
-    pick = next(iter(analysis.picks[environment].values()))
-    return _caption(analysis, pick.config, analysis.environment_axes)
-
-
-def _caption(analysis: Analysis, config: int, settings: Sequence[str]) -> str:
-    return style.caption({name: analysis.summary.at[config, name] for name in settings})
+        sheet.names(axes, others)
+        axes.set_xlabel(f"Final regret less that of {style.literal(first)}")
+    return sheet.finish(panels, {"paired 95% interval": {"color": "grey"}})

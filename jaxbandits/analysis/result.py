@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import pandas as pd
 import xarray as xr
@@ -16,34 +16,39 @@ import xarray as xr
 from jaxbandits.analysis import diagnostics
 from jaxbandits.analysis.statistics import Analysis, Floats
 from jaxbandits.analysis.stream_statistics import StreamAnalysis
-from jaxbandits.errors import InputError
+from jaxbandits.errors import InputError, suggest
 from jaxbandits.store.files import replacing, write_text
 from jaxbandits.store.folder import FIGURES, LATEX, Folder
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from jaxbandits.analysis.animation import Animation
     from jaxbandits.analysis.report import Section
-    from jaxbandits.analysis.style import Figures
+    from jaxbandits.analysis.saving import Figures
+
+Panels = TypeVar("Panels")
 
 
 class Scaling:
     """Fitted power laws."""
 
     def __init__(self, analysis: Analysis, tune: Sequence[str]) -> None:
-        from jaxbandits.analysis import plots, scaling, theory_plots
+        from jaxbandits.analysis import scaling
 
         self._analysis = analysis
         self._laws, skipped = scaling.find_laws(analysis, tune)
         self.table = scaling.table(self._laws)
         """A row for each fit: its exponent and bootstrap interval, beside the theory's."""
-        explained = plots.some(self._laws, 3 * theory_plots.MAX_LAWS)
-        self.notes = [scaling.PREAMBLE, *map(scaling.explain, explained), *skipped]
+        self.notes = scaling.notes(self._laws, skipped)
         """How the fits stand to the theory, and which points were left out."""
 
-    def plot(self) -> "Figures":
-        """For each axis, regret on log-log scales and the local slopes."""
-        from jaxbandits.analysis import theory_plots
+    def plot(self, *, width: str | float | None = None) -> "Figures":
+        """For each axis, regret on log-log scales and the local slopes. `width` is as in
+        `Result.plot`."""
+        from jaxbandits.analysis import scaling_plots, sheet
 
-        return theory_plots.scaling(self._analysis, self._laws)
+        return scaling_plots.draw(self._analysis, self._laws, sheet.Sheet.of(width))
 
     def __repr__(self) -> str:
         return self.table.to_string(index=False)
@@ -72,6 +77,17 @@ class Result:
         """Paired differences in final regret between policies, each at its best setting."""
         return self.analysis.differences()
 
+    def timings(self) -> pd.DataFrame:
+        """Each policy's running time in each world, without compilation."""
+        return self.analysis.timings()
+
+    def latex(self, *, width: str = "column") -> str:
+        """One LaTeX table of policies × worlds, as mean ± standard error, with the best and those
+        tied with it in bold. `width` is "column" or "page"."""
+        from jaxbandits.analysis import latex
+
+        return latex.comparison(self.analysis, width=width)
+
     def scaling(self, tune: Sequence[str] = ()) -> Scaling:
         """The exponent of each policy's regret in each swept constant of the problem. Other swept
         settings are held fixed; those named in `tune` are at their best at each point."""
@@ -96,19 +112,71 @@ class Result:
         stream = self._stream()
         return Encoder(**stream["encoder"]).arms({} if row is None else row, len(stream["arms"]))
 
-    def plot(self, *, bounds: bool = False) -> "Figures":
-        """The figures that suit what was swept and recorded, by name. A notebook shows them all.
-        `bounds` adds those that hold regret against the theorems' bounds."""
-        from jaxbandits.analysis import diagnostic_plots, plots, stream_plots, theory_plots
+    @overload
+    def plot(
+        self, *, bounds: bool = ..., width: str | float | None = ..., world: str | None = ...
+    ) -> "Figures": ...
 
-        if isinstance(self.analysis, StreamAnalysis):
-            return stream_plots.draw(self.analysis)
-        figures = plots.draw(self.analysis)
-        if bounds:
-            figures.update(theory_plots.bounds(self.analysis))
-        if diagnostics.is_recorded(self.analysis):
-            figures.update(diagnostic_plots.draw(self.analysis))
-        return figures
+    @overload
+    def plot(
+        self, name: str, *, width: str | float | None = ..., world: str | None = ...
+    ) -> "Figure": ...
+
+    @overload
+    def plot(self, name: str, *, world: str | None = ..., ax: Panels) -> Panels: ...
+
+    def plot(
+        self,
+        name: str | None = None,
+        *,
+        bounds: bool = False,
+        width: str | float | None = None,
+        world: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the figures that suit what was swept and recorded. A notebook shows them all.
+
+        Args:
+            name: draw only this figure, such as "regret".
+            bounds: add the figures that hold regret against the theorems' bounds.
+            width: "column" (3.25 in), "page" (6.75 in) or inches, for print.
+            world: show only the world with this label.
+            ax: draw the named figure on this Matplotlib Axes, or on one for each panel.
+
+        Returns:
+            The figures by name; or the one figure, given its `name`; or `ax`, if that is given.
+        """
+        from jaxbandits.analysis import gallery, saving, sheet
+
+        where = sheet.Sheet.of(width, ax)
+        drawings = gallery.drawings(self.analysis, world, bounds or name is not None)
+        if name is None and ax is not None:
+            raise InputError(f"ax needs the name of one figure: {', '.join(drawings)}")
+        if name is None:
+            return saving.Figures({key: draw(where) for key, draw in drawings.items()})
+        if name not in list(drawings):
+            subject = "this run" if world is None else f"the world {world!r}"
+            raise InputError(f"{subject} has no figure {name!r}. {suggest(name, drawings)}")
+        figure = drawings[name](where)
+        return figure if ax is None else ax
+
+    def animate(
+        self, config: int | None = None, *, trial: int = 0, frames: int = 100
+    ) -> "Animation":
+        """θ_t, the estimate and the policy's confidence ellipse in one run at d = 2.
+
+        It needs record = ["theta", "estimate", "bonus", "arm_features"]. A notebook plays the
+        animation, and its `save` writes a GIF.
+
+        Args:
+            config: a row of `summary`. The default is the first policy that has an ellipse, at its
+                best setting.
+            trial: the trial to show.
+            frames: the number of rounds to show, spread evenly over the horizon.
+        """
+        from jaxbandits.analysis.animation import Animation
+
+        return Animation(self.analysis, config, trial, frames)
 
     def report(self, directory: str | PathLike[str]) -> Path:
         """Write `report.html`, its figures, and its tables as LaTeX. Returns the page's path."""
@@ -122,23 +190,24 @@ class Result:
         written = figures.save(directory / FIGURES)
         images = {file.stem: file.read_bytes() for file in written if file.suffix == ".png"}
         (directory / LATEX).mkdir(exist_ok=True)
-        for section in sections:
-            written.append(directory / LATEX / f"{section.name}.tex")
-            write_text(written[-1], latex.tabular(section.table))
+        texts = {section.name: latex.tabular(section.table) for section in sections}
+        for name, text in (texts | {"comparison": self.latex()}).items():
+            written.append(directory / LATEX / f"{name}.tex")
+            write_text(written[-1], text)
         write_text(directory / "report.html", report.page(self.analysis, sections, images))
         Folder(directory).record([*written, directory / "report.html"])
         return directory / "report.html"
 
     def default_scaling(self, directory: Path) -> Scaling | None:
         """As last fitted in `directory`; or else with every setting tuned that has many values."""
-        from jaxbandits.analysis import theory_plots
+        from jaxbandits.analysis import scaling_plots
 
         summary, axes = self.analysis.summary, self.analysis.policy_axes
         tune = [
             axis
             for label, rows in summary.groupby("label")
             for axis in axes[str(label)]
-            if rows[axis].nunique() > theory_plots.MAX_LAWS
+            if rows[axis].nunique() > scaling_plots.MAX_LAWS
         ]
         with suppress(OSError, ValueError, KeyError):
             tune = " ".join(
@@ -167,7 +236,7 @@ class Result:
             tables["differences"] = self.differences()
         if diagnostics.is_recorded(self.analysis):
             tables["coverage"] = self.coverage()
-        return tables
+        return tables | {"timings": self.timings()}
 
     def sections(self) -> list["Section"]:
         """The tables as people read them."""

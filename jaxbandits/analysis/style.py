@@ -1,66 +1,24 @@
-"""How figures look, and how they are saved."""
+"""The parts that all figures share: their words, axes, panels and legends."""
 
-import base64
-import html
-import io
-import itertools
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.legend import Legend
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
 
+from jaxbandits.analysis.fitting import Legible, text_inches, wrapped
 from jaxbandits.analysis.formatting import number
-from jaxbandits.store.files import replacing
-
-# Okabe and Ito's palette and two of Paul Tol's colours, all told apart under colour blindness.
-_RED, _BLUE, _GREEN, _ORANGE, _SKY = "#D55E00", "#0072B2", "#009E73", "#E69F00", "#56B4E9"
-_PINK, _BLACK, _GREY, _INDIGO = "#CC79A7", "#000000", "#888888", "#332288"
-_PALETTE = (_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _BLACK, _GREY)
-_DASHES = ("-", "--", "-.", ":")
-
-# The dash shows the strategy: weights, a window or restarts, an adaptive wrapper, or none.
-_LOOKS = {
-    "lb-weight-ucb": (_RED, "-"),
-    "d-lin-ucb": (_BLUE, "-"),
-    "sw-ucb": (_GREEN, "--"),
-    "restart-ucb": (_ORANGE, "--"),
-    "master-oful": (_PINK, "-."),
-    "oful": (_BLACK, ":"),
-    "glb-weight-ucb": (_RED, "-"),
-    "scb-weight-ucb": (_BLUE, "-"),
-    "bvd-glm-ucb": (_GREEN, "-"),
-    "glb-restart-ucb": (_ORANGE, "--"),
-    "scb-restart-ucb": (_SKY, "--"),
-    "master-glm-ucb": (_PINK, "-."),
-    "master-log-ucb1": (_INDIGO, "-."),
-    "glm-ucb": (_BLACK, ":"),
-    "log-ucb1": (_GREY, ":"),
-    "scb-pw-weight-ucb": (_INDIGO, "-"),
-    "sc-d-glucb": (_ORANGE, "-"),
-    "sc-sw-glucb": (_SKY, "--"),
-    "auto-weight-ucb": (_BLACK, "-"),
-    "d-lin-ts": (_SKY, "-"),
-    "d-rand-lin-ucb": (_GREEN, "-"),
-    "domd-glb": (_ORANGE, "-"),
-    "sw-glm-ucb": (_GREEN, "--"),
-    "bob-weight-ucb": (_RED, "-."),
-    "bob-sw-ucb": (_GREEN, "-."),
-    "bob-glb-weight-ucb": (_RED, "-."),
-    "bob-scb-weight-ucb": (_BLUE, "-."),
-    "dal-oful": (_SKY, "-."),
-    "dal-glm-ucb": (_SKY, "-."),
-    "uniform": (_GREY, "-"),
-}
+from jaxbandits.analysis.palette import looks as looks
+from jaxbandits.analysis.saving import Figures as Figures
+from jaxbandits.analysis.saving import PrintableFigure
+from jaxbandits.analysis.saving import data_address as data_address
 
 _SYMBOLS = {
     "gamma": ("Discount", "γ"),
@@ -75,22 +33,6 @@ _SYMBOLS = {
 }
 
 
-def looks(policies: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-    """A line's colour and dash for each label, given its policy. A built-in policy keeps its colour
-    under any label; a look that is taken gets another dash."""
-    found: dict[str, tuple[str, str]] = {}
-    known = {name.replace("-", ""): look for name, look in _LOOKS.items()}  # as their classes are
-    usuals = {label: known.get(name.replace("-", "").lower()) for label, name in policies.items()}
-    for label in sorted(policies, key=lambda label: usuals[label] is None):
-        colours = {colour for colour, _ in found.values()}
-        wishes = [(colour, "-") for colour in _PALETTE if colour not in colours]
-        if usual := usuals[label]:
-            wishes = [usual, *((usual[0], dash) for dash in _DASHES)]
-        wishes += [(colour, dash) for dash, colour in itertools.product(_DASHES, _PALETTE)]
-        found[label] = next((wish for wish in wishes if wish not in found.values()), wishes[0])
-    return {label: {"color": found[label][0], "linestyle": found[label][1]} for label in policies}
-
-
 def literal(text: str, width: int = 48) -> str:
     """Users' text, wrapped, and safe from being read as mathematics."""
     return textwrap.fill(text, width, max_lines=3, placeholder="…").replace("$", r"\$")
@@ -101,9 +43,11 @@ def axis_name(setting: str) -> str:
 
 
 def caption(settings: Mapping[str, Any]) -> str:
-    """Such as `γ = 0.99, S = 5`."""
+    """Such as `γ = 0.99, S = 5`. A world appears by its label alone."""
     return ", ".join(
-        f"{_SYMBOLS.get(name, ('', literal(name)))[1]} = {number(name, value)}"
+        literal(value)
+        if name == "world"
+        else f"{_SYMBOLS.get(name, ('', literal(name)))[1]} = {number(name, value)}"
         for name, value in settings.items()
     )
 
@@ -112,32 +56,52 @@ def heading(label: str, settings: Mapping[str, Any]) -> str:
     return ", ".join(filter(None, [literal(label), caption(settings)]))
 
 
-def data_address(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
-
-
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.5)
 ) -> tuple[Figure, list[Axes]]:
+    """A new figure for the screen, with panels of about `size` inches."""
     columns = 2 if count == 4 else min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure((size[0] * columns + 0.6, size[1] * rows + 0.7), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-    for one in axes:
-        one.spines[["top", "right"]].set_visible(False)
-        one.grid(alpha=0.25, linewidth=0.6)
-        one.set_axisbelow(True)
-    return figure, axes
+    figure = PrintableFigure((size[0] * columns + 0.6, size[1] * rows + 0.7), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [plain(figure.add_subplot(grid[place])) for place in range(count)]
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    """Below the panels, where it hides nothing. The keys are ready for display."""
-    longest = max(len(line) for text in entries for line in text.split("\n") or [""])
-    columns = max(1, min(len(entries), int(figure.get_figwidth() / (0.075 * longest + 0.7))))
-    lines = math.ceil(len(entries) / columns) * max(text.count("\n") + 1 for text in entries)
-    figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
-    options: dict[str, Any] = {"frameon": False, "handlelength": 2.6, "fontsize": 9}
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, **options)
+def plain(axes: Axes) -> Axes:
+    """Give a new panel a light grid, two spines, and tick labels that never collide."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25, linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.xaxis.set_major_locator(Legible(axes.xaxis.get_major_locator()))
+    return axes
+
+
+def legend(
+    figure: Figure, entries: Mapping[str, Artist], size: float = 9, under: Axes | None = None
+) -> Legend:
+    """Add a legend below the panels, or `under` one of them, where it hides nothing. The figure
+    grows by each line after the first. The keys of `entries` are ready for display."""
+    room, handle, gap = figure.get_figwidth() - 0.25, 3.6 * size / 72, 1.5 * size / 72
+    texts = [wrapped(text, room - handle, size) for text in entries]
+    widths = [text_inches(text, size) + handle + gap for text in texts]
+
+    def split(values: Sequence[float], columns: int) -> list[Any]:
+        return np.array_split(values, columns)
+
+    def fits(columns: int) -> bool:
+        return columns == 1 or sum(map(max, split(widths, columns))) - gap <= room
+
+    most = next(filter(fits, range(len(texts), 0, -1)))
+    even = math.ceil(len(texts) / math.ceil(len(texts) / most))
+    columns = even if fits(even) else most
+    heights = [1.2 * text.count("\n") + 1.45 for text in texts]
+    inches = (max(map(sum, split(heights, columns))) - 1.45) * size / 72
+    figure.set_figheight(figure.get_figheight() + inches)
+    options: dict[str, Any] = {"frameon": False, "fontsize": size, "ncols": columns}
+    options |= {"handlelength": 3, "handletextpad": 0.6, "columnspacing": 1.5, "borderpad": 0.4}
+    if under is None:
+        return figure.legend(entries.values(), texts, loc="outside lower center", **options)
+    return under.legend(entries.values(), texts, loc="upper center", borderaxespad=0, **options)
 
 
 class Scale:
@@ -165,9 +129,8 @@ class Scale:
         axis: Axis = getattr(axes, f"{which}axis")
         axis.set_label_text(axis_name(self.setting))
         if self.log:
-            axes.update_datalim(
-                np.c_[self._span, self._span], which == "x", which == "y"
-            )  # if all is NaN
+            corners = np.c_[self._span, self._span]  # A log scale needs them if all data is NaN.
+            axes.update_datalim(corners, which == "x", which == "y")
             log_axis(axes, which, self._span)
         if self.setting == "gamma":
             axis.set_major_formatter(FuncFormatter(lambda memory, _: self._gamma(memory)))
@@ -177,7 +140,7 @@ class Scale:
                 first = (
                     self._span[:1] if ticks[inside].min(initial=np.inf) > 2 * self._span[0] else []
                 )
-                axis.set_ticks([*first, *ticks[inside], self._one])
+                axis.set_major_locator(Legible(FixedLocator([*first, *ticks[inside], self._one])))
 
     def _gamma(self, memory: float) -> str:
         return "1" if memory >= self._one else number("gamma", 1 - 1 / memory)
@@ -186,33 +149,12 @@ class Scale:
 def log_axis(axes: Axes, which: str, span: Sequence[float]) -> None:
     """A log scale with plain numbers, and enough of them for the `span` of its values."""
     getattr(axes, f"set_{which}scale")("log")
-    axis: Axis = getattr(axes, f"{which}axis")
-    ratio = span[-1] / span[0]
-    axis.set_major_locator(
-        LogLocator(subs=(1,) if ratio > 200 else (1, 2, 5) if ratio > 4 else "all")
-    )
+    plain_numbers(getattr(axes, f"{which}axis"), span[-1] / span[0])
+
+
+def plain_numbers(axis: Axis, ratio: float) -> None:
+    """Ticks for a log axis whose ends are in this `ratio`. Minor ones would be slow to draw."""
+    steps: Any = (1,) if ratio > 200 else (1, 2, 5) if ratio > 4 else "all"
+    axis.set_major_locator(Legible(LogLocator(subs=steps, numticks=20)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: number("", value)))
-    axis.set_minor_formatter(NullFormatter())
-
-
-class Figures(dict[str, Figure]):
-    """Matplotlib figures by name."""
-
-    def save(self, directory: str | PathLike[str]) -> list[Path]:
-        """Write each as PNG and as PDF, and return the files."""
-        Path(directory).mkdir(parents=True, exist_ok=True)
-        written = []
-        for (name, figure), suffix in itertools.product(self.items(), ("png", "pdf")):
-            written.append(Path(directory, f"{name}.{suffix}"))
-            # Publishers refuse Type 3 fonts.
-            with replacing(written[-1]) as draft, mpl.rc_context({"pdf.fonttype": 42}):
-                figure.savefig(draft, dpi=200)
-        return written
-
-    def _repr_html_(self) -> str:
-        images = []
-        for name, figure in self.items():
-            figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-            source = data_address(buffer.getvalue())
-            images.append(f'<img src="{source}" alt="{html.escape(name)}" style="max-width:100%">')
-        return "\n".join(images)
+    axis.set_minor_locator(NullLocator())

@@ -1,153 +1,98 @@
-"""Measured regret beside the theorems: scaling laws, and the explicit bounds."""
+"""Measured regret beside the explicit bounds of the theorems."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from jaxbandits.analysis import plots, style
-from jaxbandits.analysis.scaling import Law
+from jaxbandits.analysis import marks, style
+from jaxbandits.analysis.palette import Look
+from jaxbandits.analysis.sheet import Drawing, Sheet, note
 from jaxbandits.analysis.statistics import Analysis
-from jaxbandits.analysis.style import Figures, Scale
+from jaxbandits.analysis.view import View, groups
 
-MAX_LAWS = 8
-_DOTS: dict[str, Any] = {"marker": "o", "markersize": 4}
-_THIN: dict[str, Any] = {"linewidth": 1, "linestyle": ":"}
-_VACUOUS: dict[str, Any] = {"marker": "x", "markersize": 5, "linestyle": ""}
-
-
-def scaling(analysis: Analysis, laws: Sequence[Law]) -> Figures:
-    """For each axis: regret on log-log scales, and the slopes between neighbouring points."""
-    axes = dict.fromkeys(law.axis for law in laws)
-    return Figures(
-        {
-            f"scaling_{axis}": _scaling(
-                analysis, plots.some([law for law in laws if law.axis == axis], MAX_LAWS)
-            )
-            for axis in axes
-        }
-    )
+_FINAL = "Final dynamic regret"
+_VACUOUS: Look = {"color": "#D55E00", "marker": "x", "markersize": 5, "linestyle": ""}
+_VACUOUS |= {"label": "bound above the trivial one"}
+_HOLLOW: Look = {"markersize": 8, "fillstyle": "none", "linestyle": ""}
+_PARTS: dict[str, Look] = {
+    "bound": {"label": "the theorem's bound", "color": "#D55E00"},
+    "bound_bias": {"label": "its bias term", "color": "#0072B2", "linestyle": "--"},
+    "bound_variance": {"label": "its variance term", "color": "#009E73", "linestyle": "-."},
+    "trivial_bound": {"label": "the trivial bound", "color": "#888888", "linestyle": ":"},
+}
 
 
-def bounds(analysis: Analysis) -> Figures:
-    """For each swept setting, or else for each policy: regret under the bound that covers it."""
-    summary = analysis.summary
-    if "bound" not in summary or summary["bound"].isna().all():
-        return Figures()
-    covered = summary[summary["bound"].notna()]
-    own = [axis for label in covered["label"].unique() for axis in analysis.policy_axes[label]]
-    settings = dict.fromkeys([*own, *analysis.environment_axes])
-    figures = {f"bounds_by_{name}": _bounds_along(analysis, covered, name) for name in settings}
-    return Figures(
-        {name: one for name, one in figures.items() if one} or {"bounds": _bounds_by_label(covered)}
-    )
+def drawings(view: View[Analysis]) -> dict[str, Drawing]:
+    """Regret under the bound that covers it: along each swept setting, or else for each policy."""
+    if "bound" not in view.rows or view.rows["bound"].isna().all():
+        return {}
+    found: dict[str, Drawing] = {}
+    drawn: set[int] = set()
+    for setting in dict.fromkeys([*view.policy_settings, *view.world_settings]):
+        if shown := view.thinned([_series(view, *world, setting) for world in view.worlds]):
+            found[f"bounds_by_{setting}"] = partial(_along, view, shown, setting)
+            drawn.update(*(rows.index for rows in shown))
+    rest = [rows for rows, _ in view.worlds if drawn.isdisjoint(rows.index)]
+    if any(rows["bound"].notna().any() for rows in rest):
+        found["bounds"] = partial(_by_label, view, rest)
+    return found
 
 
-def _scaling(analysis: Analysis, laws: Sequence[Law]) -> Figure:
-    figure, (left, right) = style.panels(2)
-    names = [style.heading(law.label, law.fixed) for law in laws]
-    looks = style.looks(
-        {name: law.points["policy"].iloc[0] for name, law in zip(names, laws, strict=True)}
-    )
-    entries: dict[str, Artist] = {}
-    for name, law in zip(names, laws, strict=True):
-        x, look = law.points["x"].to_numpy(), looks[name] | _DOTS
-        text = f"{name}: {law.exponent:.3f} [{law.low:.3f}, {law.high:.3f}]"
-        line = plots.band(left, x, law.regrets, look)
-        slopes = law.local_slopes()
-        right.fill_between(
-            np.sqrt(x[1:] * x[:-1]), *slopes.T[1:], color=look["color"], alpha=0.18, linewidth=0
-        )
-        right.plot(np.sqrt(x[1:] * x[:-1]), slopes[:, 0], **look)
-        if not np.isnan(theory := law.exponent_of("theory_rate")):
-            text += f", theory {theory:.3f}"
-            rate = law.points["theory_rate"].to_numpy()
-            left.plot(x, rate / rate[0] * law.regrets[0].mean(), color=look["color"], **_THIN)
-            right.axhline(theory, color=look["color"], **_THIN)
-        entries[text] = line
-    if any(not np.isnan(law.exponent_of("theory_rate")) for law in laws):
-        entries["the theory's rate, from the first point"] = Line2D([], [], color="grey", **_THIN)
-    minimax = [law.exponent_of("minimax_rate") for law in laws]
-    if np.ptp(minimax) < 1e-3:
-        entries["the minimax lower rate"] = right.axhline(
-            minimax[0], color="black", linewidth=0.8, linestyle="-."
-        )
-
-    xs = np.concatenate([law.points["x"] for law in laws])
-    for axes in (left, right):
-        style.log_axis(axes, "x", [xs.min(), xs.max()])
-        axes.set(xlabel=style.axis_name(laws[0].axis))
-    right.set_xlim(left.get_xlim())
-    style.log_axis(left, "y", list(left.dataLim.intervaly))
-    left.set_ylabel("Final dynamic regret")
-    right.set_ylabel("Local slope")
-    style.legend(figure, entries)
-    return figure
+def _series(
+    view: View[Analysis], world: pd.DataFrame, swept: Sequence[str], setting: str
+) -> list[pd.DataFrame]:
+    """The covered rows of a world along a setting, by policy and by its other settings."""
+    others = [axis for axis in swept if axis != setting]
+    return [
+        rows
+        for rows in groups(world[world["bound"].notna()], ["label", *others])
+        if setting in (*swept, *view.policy_axes[rows["label"].iloc[0]])
+        and rows[setting].nunique() > 1
+    ]
 
 
-def _bounds_along(analysis: Analysis, covered: pd.DataFrame, setting: str) -> Figure | None:
-    """A panel for each policy, at each value of the environment's other settings."""
-    others = [axis for axis in analysis.environment_axes if axis != setting]
-    groups = [rows for _, rows in covered.groupby(["label", *others], sort=False)]
-    shown = plots.some([rows for rows in groups if rows[setting].nunique() > 1])
-    if not shown:
-        return None
-    figure, panels = style.panels(len(shown))
-    entries: dict[str, Artist] = {}
+def _along(
+    view: View[Analysis], shown: Sequence[pd.DataFrame], setting: str, sheet: Sheet
+) -> Figure:
+    analysis, panels = view.analysis, sheet.panels(len(shown))
     for axes, rows in zip(panels, shown, strict=True):
-        picks = [analysis.pick(group.index) for _, group in rows.groupby(setting)]
+        picks = [analysis.pick(configs) for configs in rows.groupby(setting).groups.values()]
         points = rows.loc[[pick.config for pick in picks]]
-        scale = Scale(setting, points[setting])
-        x, samples = (
-            scale.place(points[setting]),
-            [analysis.final[p.config, p.trials] for p in picks],
-        )
-        entries["measured"] = plots.band(axes, x, samples, {"color": "black", "marker": "."})
-        for column, text, look in _PARTS:
-            entries[text] = axes.plot(x, points[column].where(points[column] > 0), **look)[0]
+        scale = style.Scale(setting, points[setting])
+        x = scale.place(points[setting])
+        marks.profile(axes, x, analysis, picks, {"color": "black", "marker": "."}, "measured")
+        for column, look in _PARTS.items():
+            axes.plot(x, points[column].where(points[column] > 0), linewidth=1.3, **look)
         above = (points["bound"] > points["trivial_bound"]).to_numpy()
-        entries["bound above the trivial one"] = axes.plot(
-            x[above], points["bound"][above], color="#D55E00", **_VACUOUS
-        )[0]
+        axes.plot(x[above], points["bound"][above], **_VACUOUS)
         scale.apply(axes)
-        title = style.heading(
-            points["label"].iloc[0], {name: points[name].iloc[0] for name in others}
-        )
-        axes.set(yscale="log", ylabel="Final dynamic regret", title=title)
-    style.legend(figure, entries)
-    return figure
+        style.log_axis(axes, "y", [axes.dataLim.minposy, axes.dataLim.ymax])
+        title = style.heading(points["label"].iloc[0], view.place(picks[0].config, [setting]))
+        axes.set(ylabel=_FINAL, title=title)
+    return sheet.finish(panels)
 
 
-_PARTS: list[tuple[str, str, dict[str, Any]]] = [
-    ("bound", "the theorem's bound", {"color": "#D55E00"}),
-    ("bound_bias", "its bias term", {"color": "#0072B2", "linestyle": "--", "linewidth": 1}),
-    (
-        "bound_variance",
-        "its variance term",
-        {"color": "#009E73", "linestyle": "-.", "linewidth": 1},
-    ),
-    ("trivial_bound", "the trivial bound", {"color": "#888888", "linestyle": ":"}),
-]
-
-
-def _bounds_by_label(covered: pd.DataFrame) -> Figure:
-    figure, (axes,) = style.panels(1, size=(7, 1 + 0.5 * len(covered)))
-    places, entries = np.arange(len(covered)), dict[str, Artist]()
-    entries["measured"] = axes.plot(covered["regret_mean"], places, "o", color="black")[0]
-    for (column, text, look), marker in zip(_PARTS, "Dv^|", strict=True):
-        values = covered[column].where(covered[column] > 0)
-        entries[text] = axes.plot(
-            values, places, marker, color=look["color"], markersize=8, fillstyle="none"
-        )[0]
-    above = (covered["bound"] > covered["trivial_bound"]).to_numpy()
-    entries["bound above the trivial one"] = axes.plot(
-        covered["bound"][above], places[above], color="#D55E00", **_VACUOUS
-    )[0]
-    axes.set_yticks(places, [style.literal(label, 28) for label in covered["label"]])
-    axes.set(xscale="log", xlabel="Final dynamic regret", ylim=(len(covered) - 0.5, -0.5))
-    style.legend(figure, entries)
-    return figure
+def _by_label(view: View[Analysis], worlds: Sequence[pd.DataFrame], sheet: Sheet) -> Figure:
+    """A panel for each world, with a row for each config that a theorem covers."""
+    covered = [rows[rows["bound"].notna()] for rows in worlds]
+    lines = max(sheet.lines_of(rows["label"].tolist()) for rows in covered if len(rows))
+    size = 7 if len(worlds) == 1 else 5.6, 0
+    panels = sheet.panels(len(worlds), size=size, lines=lines + 1, narrowest=3)
+    for axes, world, rows in zip(panels, worlds, covered, strict=True):
+        marks.name(axes, style.caption(view.place(world.index[0], view.world_settings)))
+        if rows.empty:
+            note(axes, "No theorem applies here")
+            continue
+        places = np.arange(len(rows))
+        axes.plot(rows["regret_mean"], places, "o", color="black", label="measured")
+        for (column, look), marker in zip(_PARTS.items(), "Dv^|", strict=True):
+            axes.plot(rows[column].where(rows[column] > 0), places, marker, **look | _HOLLOW)
+        above = (rows["bound"] > rows["trivial_bound"]).to_numpy()
+        axes.plot(rows["bound"][above], places[above], **_VACUOUS)
+        sheet.names(axes, rows["label"].tolist())
+        style.log_axis(axes, "x", [axes.dataLim.minposx, axes.dataLim.xmax])
+        axes.set_xlabel(_FINAL)
+    return sheet.finish(panels)

@@ -26,6 +26,9 @@ Workers = Annotated[int | None, typer.Option(help="Local threads. Default: one f
 Replace = Annotated[
     bool, typer.Option("--replace", help="Discard the results that the folder holds.")
 ]
+Width = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="For print: column, page, or a number of inches.")
+]
 
 
 def _column(part: str) -> Any:
@@ -161,12 +164,29 @@ def plot(
     bounds: Annotated[
         bool, typer.Option("--bounds", help="Also draw the theorems' bounds.")
     ] = False,
+    width: Width = None,
+    animate: Annotated[
+        bool, typer.Option("--animate", help="Write a GIF of θ and the confidence ellipse instead.")
+    ] = False,
+    config: Annotated[
+        int | None, typer.Option(help="The row of summary.csv to animate, from 0.")
+    ] = None,
+    trial: Annotated[int | None, typer.Option(help="The trial to animate. Default: 0.")] = None,
 ) -> None:
     """Draw the figures that suit what was swept."""
     from jaxbandits.analysis.result import load
     from jaxbandits.store.folder import FIGURES, Folder
 
-    written = load(directory).plot(bounds=bounds).save(directory / FIGURES)
+    if animate:
+        if bounds or width is not None:
+            raise InputError("--bounds and --width do not go with --animate")
+        animation = load(directory).animate(config, trial=trial or 0)
+        name = f"animation_{animation.ellipses.config}_{trial or 0}.gif"
+        written = [animation.save(directory / FIGURES / name)]
+    elif config is not None or trial is not None:
+        raise InputError("--config and --trial need --animate")
+    else:
+        written = load(directory).plot(bounds=bounds, width=_width(width)).save(directory / FIGURES)
     Folder(directory).record(written)
     print(*written, sep="\n")
 
@@ -178,6 +198,7 @@ def scaling(
         list[str] | None,
         typer.Option(metavar="SETTING", help="Take this setting's best value at each point."),
     ] = None,
+    width: Width = None,
 ) -> None:
     """Fit the exponents of regret in T, P_T, Γ_T, d and 1/c_μ, beside the theory's."""
     from jaxbandits.analysis.result import load
@@ -185,9 +206,10 @@ def scaling(
     from jaxbandits.store.folder import FIGURES, Folder
 
     fits = load(directory).scaling(tune or ())
+    figures = fits.plot(width=_width(width))
     Folder(directory).write_tables({"scaling": fits.table})
     text.show_scaling(fits)
-    Folder(directory).record(fits.plot().save(directory / FIGURES))
+    Folder(directory).record(figures.save(directory / FIGURES))
     text.note(f"Wrote {directory / 'scaling.csv'}, and figures in {directory / FIGURES}")
     text.note(f"To bring report.html up to date: jaxbandits report {directory}")
 
@@ -305,6 +327,10 @@ def _share(shard: str, replace: bool) -> tuple[int, int]:
             "--replace does not go with --shard: each shard would discard the others' work"
         )
     return int(match[1]), int(match[2])
+
+
+def _width(text: str | None) -> str | float | None:
+    return float(text) if text and re.fullmatch(r"\d+\.?\d*", text) else text
 
 
 def _executor(stack: ExitStack, workers: int | None, scheduler: str | None) -> Executor:

@@ -5,6 +5,7 @@ import pytest
 from matplotlib.text import Text
 
 from jaxbandits.analysis import style
+from jaxbandits.policies.registry import ALGORITHMS
 from tests.analysis.synthetic import planted
 
 GAMMAS, LENGTHS = 1 - np.geomspace(0.1, 1e-4, 64), np.geomspace(0.1, 100, 32)
@@ -33,8 +34,16 @@ def test_the_best_and_the_theorems_gamma_are_marked(sweep):
     assert (star.get_xdata()[0], star.get_ydata()[0]) == pytest.approx((100, 10))  # γ = 0.99
     assert theorem.get_xdata()[0] == pytest.approx(20)
     best, theorem = sweep["heatmap"].axes[0].lines
-    np.testing.assert_allclose(best.get_xydata(), np.c_[LENGTHS, np.full(32, 100)])
-    np.testing.assert_allclose(theorem.get_ydata(), 20)
+    np.testing.assert_allclose(best.get_xydata(), np.c_[np.arange(32), np.full(32, 21)])
+    np.testing.assert_allclose(theorem.get_ydata(), 21 * np.log10(2))  # 21 cells to a decade
+
+
+def test_a_heat_map_ticks_a_few_of_many_swept_values(sweep):
+    axes = sweep["heatmap"].axes[0]
+    for axis, swept in ((axes.xaxis, LENGTHS), (axes.yaxis, GAMMAS)):
+        shown = [float(label.get_text()) for label in axis.get_ticklabels()]
+        assert 3 <= len(shown) <= 16
+        np.testing.assert_allclose(shown, swept[axis.get_ticklocs().astype(int)], rtol=5e-3)
 
 
 @pytest.mark.parametrize("trials", [1, 4])
@@ -70,3 +79,18 @@ def test_a_policy_keeps_its_colour_and_no_two_lines_look_alike():
     assert crowd["a"] == alone
     assert crowd["b"]["color"] == alone["color"]
     assert len({tuple(look.values()) for look in crowd.values()}) == 22
+
+
+def test_a_users_policy_keeps_its_colour_among_others():
+    alone = style.looks({"mine": "Learner"})["mine"]
+    others = {name: name for name in ALGORITHMS} | {"yours": "Learner"}
+    assert style.looks(others | {"mine": "Learner"})["mine"] == alone
+    crowd = {f"user {n}": "Learner" for n in range(9)} | {"a": "oful", "b": "oful"}
+    assert style.looks(crowd) == style.looks(dict(reversed(crowd.items())))
+
+
+def test_lines_differ_in_greyscale():
+    labels = [*ALGORITHMS, *(f"user {n}" for n in range(10))]
+    lines = planted({"label": labels}, np.ones((len(labels), 3))).plot("regret").axes[0].lines
+    patterns = {(str(line._unscaled_dash_pattern), line.get_marker()) for line in lines}
+    assert len(patterns) == len(labels)

@@ -1,0 +1,66 @@
+"""The lines that figures are made of."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxbandits.analysis.palette import Look
+from jaxbandits.analysis.statistics import Analysis, Floats, Pick, interval
+
+STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
+STAR |= {"linestyle": ""}
+
+_MOST_MARKERS, _SPACED_MARKERS = 16, 6
+
+
+def line(axes: Axes, x: Any, y: Any, look: Look, label: str | None = None) -> None:
+    """A line with a marker on each point, or on a few if there are many. Those few are staggered
+    by the look, so that lines which coincide all show."""
+    step = len(x) // _SPACED_MARKERS if len(x) > _MOST_MARKERS else 1
+    first = zlib.crc32(str(look.get("color")).encode()) % step
+    options: Look = {"linewidth": 1.7, "markevery": (first, step) if step > 1 else None} | look
+    axes.plot(x, y, label=label, **options)
+
+
+def shade(axes: Axes, x: Any, low: Any, high: Any, look: Look) -> None:
+    axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
+
+
+def band(axes: Axes, x: Any, samples: Floats, look: Look, label: str | None = None) -> None:
+    """The mean of each row of `samples` as a line, and its interval as a band."""
+    mean, _, low, high = interval(samples)
+    shade(axes, x, low, high, look)
+    line(axes, x, mean, look, label)
+
+
+def profile(
+    axes: Axes, x: Any, analysis: Analysis, picks: Sequence[Pick], look: Look, label: str
+) -> None:
+    """As `band`, for final regrets, of which some may rest on fewer trials than others."""
+    ends = np.empty((4, len(picks)))
+    for was_chosen in {pick.was_chosen for pick in picks}:
+        places = [place for place, pick in enumerate(picks) if pick.was_chosen == was_chosen]
+        configs = [picks[place].config for place in places]
+        ends[:, places] = interval(analysis.final[configs, picks[places[0]].trials])
+    shade(axes, x, ends[2], ends[3], look)
+    line(axes, x, ends[0], look, label)
+
+
+def level(axes: Axes, y: float, look: Look, label: str) -> None:
+    """A horizontal line with a few markers."""
+    across = np.linspace(0, 1, 7)
+    drawn = axes.axhline(y, label=label, linewidth=1.2, markevery=slice(1, None, 2), **look)
+    drawn.set_data(across, np.full_like(across, y))
+
+
+def name(axes: Axes, title: str, **labels: Any) -> None:
+    """Set a panel's labels. An empty title leaves the one that it has."""
+    axes.set(**labels, **({"title": title} if title else {}))
+
+
+def from_zero(axes: Axes) -> None:
+    """Start the y axis at 0. It still grows with whatever the user adds."""
+    axes.set_ylim(0, None, auto=None)
