@@ -11,6 +11,7 @@ reproduce: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
+# This one also needs pdflatex with booktabs, which .ci/run installs on Debian.
 test-slow: $(VENV)/.installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
 

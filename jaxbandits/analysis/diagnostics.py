@@ -5,6 +5,7 @@ They hold at each fixed round, not at all rounds at once, so coverage is measure
 """
 
 import dataclasses
+import weakref
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from jaxbandits.analysis.statistics import Analysis, Floats, interval
 from jaxbandits.errors import InputError
 
 NEEDS = ("theta", "estimate", "mean_reward", "prediction", "bonus")
+
+_coverages = weakref.WeakKeyDictionary[Analysis, pd.DataFrame]()
+"""A run asks for its table several times, and each would read all the recorded detail."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +75,12 @@ def errors(analysis: Analysis, config: int) -> Errors:
 
 def coverage(analysis: Analysis) -> pd.DataFrame:
     """For each config, the share of rounds in which every arm's mean is within the bound."""
+    if analysis not in _coverages:
+        _coverages[analysis] = _coverage(analysis)
+    return _coverages[analysis].copy()
+
+
+def _coverage(analysis: Analysis) -> pd.DataFrame:
     rows = []
     for config in diagnosed_configs(analysis):
         found = errors(analysis, config)

@@ -1,7 +1,7 @@
 """Numbers as people read them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxbandits.analysis.columns import COLUMNS, OTHER_COLUMNS, Format
@@ -37,3 +37,10 @@ def cell(column: str, value: Any) -> str:
 def equations(settings: Mapping[str, Any]) -> list[str]:
     """Each setting as `name = value`."""
     return [f"{name} = {cell(name, value)}" for name, value in settings.items()]
+
+
+def distinct(column: str, values: Iterable[Any]) -> dict[Any, str]:
+    """The text of each value, with more digits if that is needed to tell them apart."""
+    texts = {value: cell(column, value) for value in values}
+    shown = [text for text in texts.values() if text]
+    return texts if len(set(shown)) == len(shown) else {one: f"{one:.12g}" for one in texts}

@@ -53,7 +53,7 @@ def comparison(analysis: Analysis, *, width: str = "column") -> str:
         [
             r"% Needs \usepackage{booktabs,graphicx}.",
             r"\noindent\begin{minipage}{\linewidth}",
-            r"\centering\small\setlength{\tabcolsep}{4.5pt}",
+            r"\smallskip\centering\small\setlength{\tabcolsep}{4.5pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *lines,
             last + "}",

@@ -1,8 +1,7 @@
 """One self-contained page about a run."""
 
-import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +9,17 @@ import jinja2
 import pandas as pd
 
 from jaxbandits.analysis.formatting import cell
+from jaxbandits.analysis.sections import Section as Section
+from jaxbandits.analysis.sections import simulated
 from jaxbandits.analysis.statistics import Analysis
 from jaxbandits.analysis.style import data_address
 
 MAX_ROWS = 200
 
-_OTHER_TABLES = {
-    "best": (
-        "Best settings",
-        "Where there was a choice, half of the trials made it, and the regret is that of the rest.",
-    ),
-    "differences": (
-        "Paired differences",
-        "The regret of label less that of other, trial by trial, each at its best setting.",
-    ),
-    "coverage": (
-        "Coverage",
-        "The share of rounds in which every arm's true mean was within its bonus of the "
-        "prediction, and within the bonus plus the lemma's term for the drift.",
-    ),
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Section:
-    name: str
-    """That of its table's files."""
-    title: str
-    table: pd.DataFrame
-    notes: Sequence[str] = ()
-
 
 def sections(analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> list[Section]:
-    """The tables of a result, without the columns that only a program needs."""
-    summary = tables["summary"]
-    names = ["label", *analysis.axes, "trials", "regret_mean", "regret_sd", "ci_low", "ci_high"]
-    notes = []
-    if "bound" in summary and summary["bound"].notna().any():
-        names += ["bound", "trivial_bound"]
-        vacuous = (summary["bound"] > summary["trivial_bound"]).sum()
-        notes.append(
-            f"A theorem covers {summary['bound'].count():,} of these configs. In {vacuous:,} of "
-            "them its bound is above the trivial one, the regret of always playing the worst arm."
-        )
-    found = [Section("summary", "Final regret", summary[names], notes)]
-    for name, (title, note) in _OTHER_TABLES.items():
-        if name in tables:
-            shown = tables[name].drop(columns=["config", "policy", "environment"], errors="ignore")
-            found.append(Section(name, title, shown, [note]))
-    return found
+    """The tables of a simulated run as people read them."""
+    return list(simulated(analysis, tables))
 
 
 def page(analysis: Analysis, sections: Sequence[Section], images: Mapping[str, bytes]) -> str:
@@ -91,14 +52,16 @@ def page(analysis: Analysis, sections: Sequence[Section], images: Mapping[str, b
     )
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, str]]:
-    rows = []
-    for key, value in table.items():
-        if key == "environment":
-            rows += _flattened(value, f"{key}.")
+def _flattened(experiment: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """A row for each key, and for each key of each world."""
+    for key, value in experiment.items():
+        if key != "environment":
+            yield key, _text(value)
+        elif isinstance(value, Mapping):
+            yield from ((f"{key}.{name}", _text(one)) for name, one in value.items())
         else:
-            rows.append((prefix + key, _text(value)))
-    return rows
+            for number, world in enumerate(value, 1):
+                yield from ((f"{key} {number}.{name}", _text(one)) for name, one in world.items())
 
 
 def _text(value: Any) -> str:

@@ -196,13 +196,13 @@ def notes(laws: Sequence[Law], skipped: Sequence[str]) -> list[str]:
     groups: dict[tuple[str, str, str], list[Law]] = {}
     for law in laws:
         groups.setdefault((law.label, law.fixed.get("world", ""), law.axis), []).append(law)
-    paragraphs = [explain(*group) for group in list(groups.values())[:_MOST_PARAGRAPHS]]
+    paragraphs = [explain(group) for group in list(groups.values())[:_MOST_PARAGRAPHS]]
     if len(groups) > _MOST_PARAGRAPHS:
         paragraphs.append("The other fits are in the table.")
     return [PREAMBLE, *paragraphs, *_caveats(laws), *skipped]
 
 
-def explain(*laws: Law) -> str:
+def explain(laws: Sequence[Law]) -> str:
     """How one policy's exponents along one axis stand to the theory's, from their own numbers."""
     first = laws[0]
     shared = {

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandits.analysis import edges
-from jaxbandits.analysis.formatting import equations
+from jaxbandits.analysis.formatting import distinct
 from jaxbandits.analysis.inference import Floats as Floats
 from jaxbandits.analysis.inference import holm, p_value
 from jaxbandits.analysis.inference import interval as interval
@@ -113,10 +113,9 @@ class Analysis:
     def describe(self, environment: int) -> list[str]:
         """The phrases that name an environment: its world, and each setting that this sweeps."""
         place = self.places[environment]
-        if not self.worlds:
-            return equations(place)
-        world = place["world"]
-        return [world, *equations({axis: place[axis] for axis in self.worlds[world]})]
+        world = [place["world"]] if self.worlds else []
+        axes = self.worlds[place["world"]] if self.worlds else self.environment_axes
+        return [*world, *(f"{axis} = {self._spellings[axis][place[axis]]}" for axis in axes)]
 
     @functools.cached_property
     def at_edge(self) -> dict[tuple[int, str], list[edges.Edge]]:
@@ -197,6 +196,13 @@ class Analysis:
                     'Raise its budget of steps, or try dtype = "float64"'
                 )
         return [NumericsWarning(text) for text in found]
+
+    @functools.cached_property
+    def _spellings(self) -> dict[str, dict[Any, str]]:
+        return {
+            axis: distinct(axis, [place[axis] for place in self.places.values()])
+            for axis in self.environment_axes
+        }
 
     @functools.cached_property
     def _groups(self) -> dict[tuple[int, str], NDArray[np.intp]]:

@@ -3,8 +3,9 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import unicodedata
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, TextIO
 
 import pandas as pd
 from rich import box
@@ -20,10 +21,21 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 60
 _REGRET = ["trials", "regret_mean", "regret_sd", "ci_low", "ci_high"]
+_ASCII_HEAD = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
+_SPELLINGS = {
+    "±": "+/-",
+    "†": "^",
+    "–": "-",
+    "−": "-",
+    "×": "x",
+    "≥": ">=",
+    "≤": "<=",
+    "λ": "lambda",
+}
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(_printable(message, sys.stderr), file=sys.stderr)
 
 
 def warn(messages: Iterable[Warning | str]) -> None:
@@ -31,19 +43,26 @@ def warn(messages: Iterable[Warning | str]) -> None:
         note(f"warning: {message}")
 
 
-def show(title: str, frame: pd.DataFrame, rest: str = "") -> None:
-    """`rest` names the file that has the rows which do not fit."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name in frame.columns:
-        is_number = pd.api.types.is_numeric_dtype(frame[name])
-        table.add_column(Text(name), justify="right" if is_number else "left", overflow="fold")
-    for row in frame.head(_MOST_ROWS if rest else len(frame)).to_dict("records"):
-        table.add_row(*(Text(cell(str(name), value)) for name, value in row.items()))
+def show(
+    title: str, frame: pd.DataFrame, rest: str = "", bold: Collection[tuple[int, int]] = ()
+) -> None:
+    """`rest` names the file that has the rows which do not fit, and `bold` some (row, column)."""
     console = Console(width=None if sys.stdout.isatty() else 200, highlight=False)
-    console.print(Text(title, style="bold"))
+    rule = _ASCII_HEAD if console.options.ascii_only else box.SIMPLE_HEAD
+    table = Table(box=rule, pad_edge=False, show_edge=False)
+    for name, kind in frame.dtypes.items():
+        is_number = pd.api.types.is_numeric_dtype(kind)
+        table.add_column(
+            _text(str(name)), justify="right" if is_number else "left", overflow="fold"
+        )
+    rows = frame.head(_MOST_ROWS if rest else len(frame)).itertuples(index=False, name=None)
+    for row, values in enumerate(rows):
+        texts = enumerate(map(cell, frame.columns, values))
+        table.add_row(*(_text(text, (row, column) in bold) for column, text in texts))
+    console.print(_text(title, is_bold=True))
     console.print(table)
     if rest and len(frame) > _MOST_ROWS:
-        console.print(Text(f"... and {len(frame) - _MOST_ROWS:,} more rows in {rest}"))
+        console.print(_text(f"... and {len(frame) - _MOST_ROWS:,} more rows in {rest}"))
     console.print()
 
 
@@ -53,7 +72,8 @@ def show_result(result: "Result") -> None:
     if "best" in sections and len(sections["summary"].table) > _MOST_ROWS:
         del sections["summary"]
     for name, section in sections.items():
-        show(section.title, section.table, f"{name}.csv")
+        rest = "latex/comparison.tex" if name == "comparison" else f"{name}.csv"
+        show(section.title, section.table, rest, section.bold)
         _paragraphs(section.notes)
     warn(result.analysis.warnings())
 
@@ -67,7 +87,10 @@ def show_reproduction(outcome: "Reproduction") -> None:
     show(
         "Final regret, with 95% intervals", outcome.regrets[["reward", "radius", "label", *_REGRET]]
     )
-    show("The claims of section 7, by paired 95% intervals", outcome.claims)
+    claims = outcome.claims
+    show("The claims of section 7, by paired 95% intervals", claims.drop(columns="note"))
+    noted = claims[claims["note"] != ""]
+    _paragraphs(noted["claim"] + ". " + noted["note"])
     warn(outcome.warnings)
 
 
@@ -79,5 +102,38 @@ def show_standings(rows: pd.DataFrame) -> None:
 
 
 def _paragraphs(texts: Iterable[str]) -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
     for text in texts:
-        print(textwrap.fill(text, min(shutil.get_terminal_size().columns, 100)), end="\n\n")
+        lines = textwrap.fill(_printable(text, sys.stdout), width, break_on_hyphens=False)
+        print(lines, end="\n\n")
+
+
+def _text(text: str, is_bold: bool = False) -> Text:
+    return Text(_printable(text, sys.stdout), style="bold" if is_bold else "")
+
+
+def _printable(text: str, stream: TextIO) -> str:
+    """With what the stream cannot encode spelt out, before the widths of columns are measured."""
+    if _can_encode(text, stream):
+        return text
+    return "".join(one if _can_encode(one, stream) else _spelling(one) for one in text)
+
+
+def _can_encode(text: str, stream: TextIO) -> bool:
+    try:
+        text.encode(getattr(stream, "encoding", None) or "utf-8")
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _spelling(character: str) -> str:
+    """In ASCII: a sign's usual stand-in, a Greek letter's name, or else an escape."""
+    if character in _SPELLINGS:
+        return _SPELLINGS[character]
+    match unicodedata.name(character, "").split():
+        case ["GREEK", "SMALL", "LETTER", name]:
+            return name.lower()
+        case ["GREEK", "CAPITAL", "LETTER", name]:
+            return name.capitalize()
+    return character.encode("ascii", "backslashreplace").decode()

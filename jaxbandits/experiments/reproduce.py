@@ -10,7 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxbandits.analysis import plots, style
-from jaxbandits.analysis.statistics import Analysis, Floats, interval
+from jaxbandits.analysis.inference import Floats, interval
+from jaxbandits.analysis.statistics import Analysis
+from jaxbandits.analysis.view import label_looks
 from jaxbandits.engine.chunk import compute
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import claims, presets, reading
@@ -66,9 +68,7 @@ def reproduce(out: Path, trials: int, executor: Executor, replace: bool) -> Repr
 
 
 def _regrets(analysis: Analysis, environment: int) -> dict[str, Floats]:
-    return {
-        label: analysis.final[pick.config] for label, pick in analysis.picks[environment].items()
-    }
+    return {label: analysis.sample(environment, label) for label in analysis.picks[environment]}
 
 
 def _time_alone(job: Job, analysis: Analysis) -> dict[str, Floats]:
@@ -86,7 +86,7 @@ def _time_alone(job: Job, analysis: Analysis) -> dict[str, Floats]:
 
 def _timing_figure(analysis: Analysis, seconds: dict[str, Floats]) -> Figure:
     figure, (axes,) = style.panels(1)
-    looks = plots.label_looks(analysis)
+    looks = label_looks(analysis)
     mean, _, _, high = interval(1000 * np.stack(list(seconds.values())))
     colours = [looks[label]["color"] for label in seconds]
     bars = axes.barh(

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,9 +39,72 @@ def test_each_axis_is_fitted_with_the_others_held_fixed():
     np.testing.assert_allclose(in_time.exponent, [0.25, 0.5, 0.75])
     np.testing.assert_allclose(in_slope.exponent, np.log2(X) / 4)
     assert (set(in_time.theory), set(in_slope.theory)) == ({0.75}, {0.5})
-    assert "measured 0.25, below the theory's 0.75" in fits.notes[1]
-    assert "moves the gaps" in fits.notes[-1]
+    assert any("moves the gaps" in text for text in fits.notes)
     assert list(fits.plot()) == ["scaling_horizon", "scaling_inverse_c_mu"]
+
+
+def law_of(regrets):
+    result = planted({"label": "a", "horizon": X}, regrets, ["horizon"])
+    (law,), _ = scaling.find_laws(result.analysis)
+    return law
+
+
+def bent(slopes, noise, trials=20, seed=0):
+    means = 2.0 ** np.cumsum([0, *slopes])
+    return means[:, None] * np.random.default_rng(seed).lognormal(0, noise, (len(X), trials))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("slopes", "noise", "trials", "expected"),
+    [
+        ([0.7] * 5, 0, 20, True),
+        ([0.7, 0.7, 0.3, 0.7, 0.7], 0.02, 20, False),  # the ends agree
+        ([0.7, 0.71, 0.72, 0.74, 0.76], 1e-4, 20, True),  # significant, but small
+        ([0.7, 0.7, 0.3, 0.7, 0.7], 1, 4, True),  # large, but not significant
+        ([0.7, 0.7, 0.3, 0.7, 0.7], 0, 1, True),
+    ],
+)
+def test_a_bend_must_be_both_significant_and_large(slopes, noise, trials, expected):
+    law = law_of(bent(slopes, noise, trials))
+    assert law.is_power_law is expected
+    assert scaling.table([law]).power_law.item() is expected
+    assert ("no power law" in scaling.explain([law])) is not expected
+    if not expected:
+        assert sorted(law.bend) == pytest.approx([0.3, 0.7], abs=0.03)
+
+
+def test_a_true_power_law_is_seldom_denied():
+    rng, law = np.random.default_rng(0), law_of(bent([1] * 5, 0))
+    laws = [dataclasses.replace(law, regrets=curves(rng, 0.7, 20)) for _ in range(400)]
+    assert 0.01 < np.mean([not one.is_power_law for one in laws]) < 0.07
+
+
+def test_the_fits_of_one_policy_share_a_paragraph():
+    configs = pd.DataFrame(
+        {"label": "a", "horizon": t, "gamma": g} for g in (0.5, 0.9, 0.99) for t in X
+    ).assign(theorem_gamma=0.9, theory_rate=lambda rows: rows.horizon**0.75)
+    regret = configs.horizon**configs.gamma + 300 * (configs.gamma == 0.9) * 30
+    result = planted(configs, np.outer(regret, [1, 2]), ["horizon"], {"a": ["gamma"]})
+    _, paragraph, *caveats = scaling.notes(*scaling.find_laws(result.analysis))
+    assert "to 0.99 (gamma = 0.99). Against the theory's 0.75: 2 below it, 1 above it" in paragraph
+    assert "no power law in 1 of these 3 fits: at gamma = 0.9 " in paragraph
+    assert sum("the theorem's γ" in text for text in caveats) == 1
+
+
+def test_each_world_is_fitted_alone():
+    configs = [{"world": w, "label": "a", "horizon": t} for w in ("slow", "fast") for t in X]
+    configs += [{"world": "still", "label": label, "horizon": 50} for label in "ab"]
+    regret = [*X**0.5, *X**0.9, 1, 1]
+    result = planted(configs, np.outer(regret, [1, 2]), ["horizon"])
+    laws, skipped = scaling.find_laws(result.analysis)
+    assert not skipped
+    table = scaling.table(laws)
+    assert dict(zip(table.world, table.exponent.round(6), strict=True)) == {
+        "slow": 0.5,
+        "fast": 0.9,
+    }
+    assert scaling.notes(laws, [])[2].startswith("a, world = fast, in horizon: measured 0.90")
 
 
 def test_tuning_follows_the_best_setting_and_fits_the_other_trials():

@@ -1,7 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from jaxbandits.analysis.columns import COLUMNS, OTHER_COLUMNS
+from jaxbandits.analysis.inference import holm
 from tests.analysis.synthetic import planted
 
 RNG = np.random.default_rng
@@ -47,3 +51,60 @@ def test_one_trial_gives_no_interval_and_no_held_out_regret():
     assert result.summary().ci_low.isna().all()
     assert result.best().ridge.item() == 2
     assert result.best().regret_mean.isna().all()
+
+
+def test_holm_on_an_example_worked_by_hand():
+    found = holm([0.01, 0.04, np.nan, 0.03, 0.005, 0.6, 0.7])
+    np.testing.assert_allclose(found, [0.05, 0.12, np.nan, 0.12, 0.03, 1, 1])
+
+
+def test_p_values_are_paired_within_a_world_and_corrected_over_the_table():
+    configs = {"world": ["x", "y", "x", "y", "y"], "label": ["a", "a", "b", "b", "c"]}
+    final = RNG(0).normal(0, 30, 9) + RNG(1).normal([[0], [50], [1], [51], [53]], 1, (5, 9))
+    table = planted(configs, final).differences()
+    assert (table.world + table.label + table.other).tolist() == ["xba", "yba", "yca", "ycb"]
+    p = stats.ttest_rel(final[[2, 3, 4, 4]], final[[0, 1, 1, 3]], axis=1).pvalue
+    np.testing.assert_allclose(table.p_value, p)
+    assert table.p_holm.min() == pytest.approx(4 * p.min())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("final", "expected"),
+    [
+        ([[1, 2], [1, 2]], 1),
+        ([[1, 2], [2, 3]], 0),
+        ([[1, 2], [2, np.nan]], np.nan),
+        ([[1], [2]], np.nan),
+    ],
+)
+def test_p_values_without_a_spread(final, expected):
+    table = planted({"label": ["a", "b"]}, final).differences()
+    np.testing.assert_equal(table[["p_value", "p_holm"]].to_numpy(), [[expected] * 2])
+
+
+def test_timings_are_per_run_and_per_round_and_empty_where_unknown():
+    result = planted({"world": ["x", "y", "y"], "label": ["a", "a", "b"]}, np.ones((3, 2)))
+    assert result.analysis.timings().seconds_per_run.isna().all()
+    assert "timings" not in [section.name for section in result.sections()]
+    result.data.attrs["timings"] = json.dumps(
+        [
+            {"label": "a", "world": "y", "runs": 4, "rounds": 400, "seconds": 2.0},
+            {"label": "b", "world": "y", "runs": 0, "rounds": 0, "seconds": 0.0},
+        ]
+    )
+    table = result.analysis.timings()
+    assert (table.label + table.world).tolist() == ["ax", "ay", "by"]
+    np.testing.assert_equal(table.seconds_per_run.to_numpy(), [np.nan, 0.5, np.nan])
+    np.testing.assert_equal(table.seconds_per_round.to_numpy(), [np.nan, 0.005, np.nan])
+    assert "timings" in [section.name for section in result.sections()]
+
+
+def test_every_column_that_the_analysis_adds_is_declared():
+    configs = {"label": ["a", "a", "b"] * 3, "ridge": [1, 2, 1] * 3}
+    configs["horizon"] = np.repeat([10, 20, 40], 3)
+    result = planted(configs, RNG(0).random((9, 4)), ["horizon"], {"a": ["ridge"]})
+    given = set(result.data.data_vars)
+    assert {*result.summary(), *result.best()} - given <= set(COLUMNS)
+    others = {*result.differences(), *result.analysis.timings(), *result.scaling().table}
+    assert others - given - set(COLUMNS) <= set(OTHER_COLUMNS)

@@ -5,21 +5,24 @@ import pytest
 from scipy import stats
 
 import jaxbandits as jb
+from jaxbandits.analysis.comparison import Comparison
 from jaxbandits.analysis.stream_statistics import replicates
 from tests.analysis.synthetic import planted
 
 GAMMAS = [0.5, 0.9, 0.99, 0.999]
 
 
-def on_data(means, fixed):
+def on_data(means, fixed, configs=None, stream=None):
     """`means` (config, block) are planted as the rewards of 100 rounds a block."""
-    configs = {"label": "a", "gamma": GAMMAS, "dim": 2}
-    data = planted(configs, np.zeros((4, 1)), policy_axes={"a": ["gamma"]}).data
+    axes = None if configs else {"a": ["gamma"]}
+    configs = (configs or {"label": "a", "gamma": GAMMAS}) | {"dim": 2}
+    data = planted(configs, np.zeros((len(means), 1)), policy_axes=axes).data
     for name, values in (("reward", means), ("regret", 1 - means), ("rounds", means**0)):
         data[f"block_{name}"] = ("config", "trial", "block"), 100 * values[:, None]
     for name, values in (("reward", fixed), ("rounds", 1)):
         data[f"fixed_block_{name}"] = ("config", "block"), 100 * values + 0 * means
-    return jb.Result(data.assign_attrs(stream=json.dumps({"kind": "table", "warnings": []})))
+    stream = stream or {"kind": "table", "warnings": []}
+    return jb.Result(data.assign_attrs(stream=json.dumps(stream)))
 
 
 def test_replicates_give_a_ratio_and_the_jackknifes_error():
@@ -50,3 +53,36 @@ def test_the_gain_of_the_luckiest_of_equal_settings_is_not_inflated():
     rows = [on_data(rng.normal(size=(4, 20)), 0).best().iloc[0] for _ in range(60)]
     assert np.mean([row.reward_mean for row in rows]) > 0.15
     assert abs(np.mean([row.gain for row in rows])) < 0.1
+
+
+def test_the_highest_reward_at_an_end_of_the_grid_is_flagged():
+    noise = np.random.default_rng(3).normal(0.5, 0.005, (4, 20))
+    assert on_data(noise + np.c_[[0, 0.1, 0.2, 0.3]], 0).best().at_edge.item() == "gamma"
+    assert on_data(noise + np.c_[[0, 0.1, 0.3, 0.2]], 0).best().at_edge.item() == ""
+
+
+def test_policies_are_compared_by_reward_block_by_block_within_a_world():
+    means = np.random.default_rng(4).normal(np.c_[[0.5, 0.6, 0.9, 0.8]], 0.05, (4, 20))
+    result = on_data(means, 0, {"world": list("xxyy"), "label": list("abab")})
+    table = result.differences()
+    assert table.world.tolist() == ["x", "y"]
+    assert result.best().world.tolist() == list("xxyy")
+    np.testing.assert_allclose(table.p_value, stats.ttest_rel(means[1::2].T, means[::2].T).pvalue)
+    cells = Comparison(result.analysis).cells
+    assert [[cell.is_top for cell in row] for row in cells] == [[False, True], [True, False]]
+    assert float(cells[0][0].error) == pytest.approx(stats.sem(means[0]), rel=0.05)
+
+
+def test_each_world_is_held_to_its_own_file():
+    def log(share, arms, warnings):
+        return {"kind": "logged", "least_propensity": share, "arms": arms, "warnings": warnings}
+
+    worlds = {"x": log(0.5, ["p", "q"], ["both"]), "y": log(0.25, ["r", "s"], ["both", "mine"])}
+    configs = {"world": ["x", "y"], "label": "a", "horizon": [4000, 8000]}
+    result = on_data(np.ones((2, 20)), 0, configs, worlds["x"] | {"worlds": worlds})
+    assert list(map(str, result.analysis.warnings())) == ["both", "y: mine"]
+    assert result.analysis.stream_of("y")["arms"] == ["r", "s"]
+    with pytest.raises(jb.InputError, match="differ in their arms"):
+        _ = result.arm_names
+    with pytest.raises(jb.InputError, match="Allowed: x, y"):
+        result.analysis.stream_of("z")
