@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from jaxbandits.analysis.result import Result, Scaling, load
     from jaxbandits.engine.checks import check_policy
     from jaxbandits.engine.survey import regret_bound
+    from jaxbandits.environments.arms import Arms
+    from jaxbandits.environments.base import Environment, Round
+    from jaxbandits.environments.checks import check_environment
     from jaxbandits.environments.drifts import Drift, Space
-    from jaxbandits.experiments.environment_table import make_environment
+    from jaxbandits.environments.rewards import Reward
     from jaxbandits.experiments.policy_table import make_policy
     from jaxbandits.experiments.simulate import simulate
+    from jaxbandits.experiments.worlds import make_environment
     from jaxbandits.live.agent import Agent
     from jaxbandits.live.constants import make_problem
     from jaxbandits.numerics.choice import choose
@@ -83,6 +87,7 @@ __all__ = [
     "SWGLMUCB",
     "SWUCB",
     "Agent",
+    "Arms",
     "AutoWeightUCB",
     "BOBGLBWeightUCB",
     "BOBSCBWeightUCB",
@@ -95,6 +100,7 @@ __all__ = [
     "DataWarning",
     "Discount",
     "Drift",
+    "Environment",
     "Exponential",
     "Forever",
     "GLBRestartUCB",
@@ -121,7 +127,9 @@ __all__ = [
     "Restart",
     "RestartUCB",
     "Result",
+    "Reward",
     "Ridge",
+    "Round",
     "Rule",
     "Run",
     "SCBPWWeightUCB",
@@ -132,6 +140,7 @@ __all__ = [
     "Uniform",
     "Window",
     "__version__",
+    "check_environment",
     "check_policy",
     "choose",
     "load",
@@ -150,8 +159,12 @@ __all__ = [
 _HOMES = {
     "engine.checks": ("check_policy",),
     "engine.survey": ("regret_bound",),
+    "environments.arms": ("Arms",),
+    "environments.base": ("Environment", "Round"),
+    "environments.checks": ("check_environment",),
+    "environments.rewards": ("Reward",),
     "environments.drifts": ("Drift", "Space"),
-    "experiments.environment_table": ("make_environment",),
+    "experiments.worlds": ("make_environment",),
     "experiments.policy_table": ("make_policy",),
     "experiments.simulate": ("simulate",),
     "live.agent": ("Agent",),

@@ -6,7 +6,7 @@ import hypothesis
 import jax
 import pytest
 
-from jaxbandits.engine import backends, on_xla, probation
+from jaxbandits.engine import backends, execute, on_xla, probation
 from jaxbandits.engine.memo import Memo
 from jaxbandits.kernel.nvptx import Card
 from tests.kernel.emulator import Emulator
@@ -42,6 +42,14 @@ def _forget_programs():
 def float64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The chunks that this process computes."""
+    chunks, compute = [], execute.compute
+    monkeypatch.setattr(execute, "compute", lambda one, *a: chunks.append(one) or compute(one, *a))
+    return chunks
 
 
 @pytest.fixture

@@ -63,3 +63,45 @@ class Pendulum(jb.Drift):
     def path(self, space, key, rounds, previous):
         angles = jnp.sin(2 * jnp.pi * rounds / self.period)
         return space.radius * jnp.stack([jnp.cos(angles), jnp.sin(angles)], axis=1)
+
+
+class Cloud(jb.Arms):
+    """Gaussian arms, whose longest differs from trial to trial."""
+
+    spread: float = 1.0
+
+    def draw(self, key, dim, dtype):
+        return self.spread * jax.random.normal(key, (self.count, dim), dtype)
+
+
+class Laplace(jb.Reward):
+    width: float = 1.0
+
+    def draw(self, mean, key):
+        return mean + self.width * jax.random.laplace(key, dtype=jnp.float32)
+
+    def bound(self, top_mean, horizon):
+        return top_mean + self.width * jnp.log(horizon)
+
+
+class Brownian(jb.Environment):
+    """Independent arms whose means wander within [-1, 1]. The first is closed in odd rounds."""
+
+    count: int = jb.static(default=3)
+    speed: float = 0.05
+
+    def problem(self, key, horizon):
+        radius = self.count**0.5
+        return jb.make_problem(
+            dim=self.count, horizon=horizon, radius=radius, fixed_arms=self.count
+        )
+
+    def init(self, key, horizon):
+        return key, jnp.zeros(self.count)
+
+    def draw(self, state, number):
+        key, means = state
+        step, noise = jax.random.normal(jax.random.fold_in(key, number), (2, self.count), "float32")
+        means = jnp.clip(means + self.speed * step, -1, 1)
+        available = (jnp.arange(self.count) > 0) | (number % 2 == 0)
+        return (key, means), jb.Round(jnp.eye(self.count), means, means + noise, available, means)

@@ -25,6 +25,7 @@ def test_names():
         *("simulate", "load", "Result", "Scaling", "regret_bound", "rollout", "Run", "trial_key"),
         *("make_environment", "make_policy", "check_policy", "choose", "static"),
         *("Policy", "Info", "Problem", "Drift", "Space", "Link", "Agent"),
+        *("Arms", "Reward", "Environment", "Round", "check_environment"),
         *("InputError", "DataWarning", "NumericsWarning", "__version__"),
         *("make_problem", "Resolved", "radii", "tuning", "Identity", "Logistic", "Exponential"),
         *("Learner", "Discount", "Window", "Forever", "Ridge", "QuasiLikelihood", "OnePass"),
@@ -72,6 +73,18 @@ ARGUMENTS = {
     "Policy.select": "self state arms available key",
     "Policy.update": "self state index x reward",
     "Drift.path": "self space key rounds previous",
+    "Arms.draw": "self key dim dtype",
+    "Reward.draw": "self mean key",
+    "Reward.bound": "self top_mean horizon",
+    "Reward.scale": "self bound",
+    "Environment.problem": "self key horizon",
+    "Environment.init": "self key horizon",
+    "Environment.draw": "self state number",
+    "Environment.reset": "self key horizon",
+    "Environment.observe": "self episode",
+    "Environment.step": "self episode index",
+    "Environment.deliver": "self episode policy state",
+    "check_environment": "environment * horizon",
     "Link.mean": "self z",
     "Link.slope": "self z",
     "Link.bend": "self z",
@@ -96,6 +109,7 @@ def test_arguments(name):
     [
         (jb.Run, "regret reward nonfinite unconverged alarms record blocks state"),
         (jb.Info, "score estimate prediction bonus gamma residual unconverged alarm"),
+        (jb.Round, "arms means rewards available theta"),
         (jb.Space, "dim horizon radius"),
         (
             jb.Problem,
@@ -137,12 +151,16 @@ def test_keys_of_a_file():
     )
     assert (keys(schema.Range), keys(schema.Follow)) == ("from to count scale", "of power times")
     assert keys(schema.Data) == "kind path time time_format features label action reward propensity"
-    assert words(environment_table.KEYS) == "reward link noise dim radius arms drift data"
-    assert words(data_table.KEYS) == "data link noise radius"
+    assert (
+        words(environment_table.KEYS)
+        == "reward link noise degrees dim radius arms drift data kind delay batch"
+    )
+    assert words(data_table.KEYS) == "data link noise radius delay batch"
     assert words(KINDS, LINKS.options) == "table labelled logged identity logistic exp"
     parts = [(name, cls) for kinds in (REWARDS, ARMS, DRIFTS) for name, cls in kinds.items()]
     assert {name: words(settings_of(cls)) for name, cls in parts} == {
         "gaussian": "link noise",
+        "student": "link noise degrees",
         **dict.fromkeys(["bernoulli", "poisson"], "link"),
         **dict.fromkeys(["sphere", "cube"], "count fresh"),
         **dict.fromkeys(["none", "line", "file"], ""),
@@ -191,4 +209,5 @@ def test_presets():
         *("starter", "flights", "diagnostics", "gamma-path-length", "misspecified-path"),
         *("paper-linear", "paper-logistic", "scaling-changes", "scaling-curvature", "scaling-dim"),
         *("scaling-growing-path", "scaling-horizon", "scaling-path-length"),
+        *("leaderboard", "paper-logistic-author"),
     }

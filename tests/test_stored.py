@@ -48,9 +48,9 @@ AGENTS = {
 }
 
 
-def run(name, out):
-    policies = [{"name": "lb-weight-ucb", "gamma": [0.9, 0.99]}, "uniform"]
-    options = {"trials": 4, "checkpoints": 5, "dtype": "float64", "out": out}
+def run(name, out, gamma=(0.9, 0.99), trials=4):
+    policies = [{"name": "lb-weight-ucb", "gamma": gamma}, "uniform"]
+    options = {"trials": trials, "checkpoints": 5, "dtype": "float64", "out": out}
     return simulate(policies=policies, **EXPERIMENTS[name], **options)
 
 
@@ -82,8 +82,9 @@ def test_the_current_formats_are_stored():
 
 
 def assert_same_tables(result, folder):
-    for file in folder.glob("*.csv"):
+    for file in set(folder.glob("*.csv")) - {folder / "timings.csv"}:
         stored = pd.read_csv(file, dtype={"fixed_arm": str})
+        stored = stored.fillna({"at_edge": ""}) if "at_edge" in stored else stored
         found = getattr(result, file.stem)()[stored.columns]
         pd.testing.assert_frame_equal(found, stored, check_dtype=False, rtol=1e-5)
 
@@ -94,14 +95,31 @@ def test_a_stored_result_opens(folder):
     assert_same_tables(result, folder)
     assert any("by_gamma" in name for name in result.plot())
     parts = [Folder(folder).parts.read(file.stem) for file in folder.glob("parts/*.npz")]
-    assert sum(part.arrays["reward"].size for part in parts) == result.data.reward_mean.size
+    assert sum(part.arrays["alarms"].size for part in parts) == result.data.reward_mean.size
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("folder", [file.parent for file in FOLDERS], ids=lambda path: path.name)
 def test_a_stored_run_is_carried_on_to_the_same_numbers(folder, tmp_path):
-    shutil.copytree(folder, tmp_path / "out", ignore=shutil.ignore_patterns("*.npz"))
+    shutil.copytree(folder, tmp_path / "out", ignore=shutil.ignore_patterns("*.npz", "*.nc"))
     assert_same_tables(run(folder.stem, tmp_path / "out"), folder)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_folder_of_format_1_grows_by_what_is_new(name, tmp_path, computed):
+    out = shutil.copytree(STORED / f"{name}.v1", tmp_path / "out")
+    old = jb.load(out).data
+    worlds = old.sizes["config"] // 3
+    run(name, out, gamma=0.99, trials=2)
+    assert not computed
+    new = run(name, out, gamma=[0.9, 0.95, 0.99], trials=5).data
+    assert sum(np.prod(chunk.shape) for chunk in computed) == worlds * (4 * 5 - 3 * 4)
+    kept = new.isel(config=new.gamma.values[:, 0] != 0.95, trial=slice(4))
+    for variable in old.data_vars:
+        np.testing.assert_array_equal(kept[variable].dims, old[variable].dims)
+        np.testing.assert_array_equal(kept[variable], old[variable], variable)
+    fresh = run(name, None, gamma=[0.9, 0.95, 0.99], trials=5).data
+    np.testing.assert_allclose(new.reward_mean, fresh.reward_mean, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from rich.filesize import decimal
 from jaxbandits.engine import host
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import Grid
+from jaxbandits.engine.outline import fields_of
 from jaxbandits.engine.plan import Task
 from jaxbandits.errors import InputError
-from jaxbandits.store.dataset import Field
 from jaxbandits.store.folder import EAGER_BYTES
 
 MAX_RECORDED_BYTES = 10**12
@@ -41,15 +41,6 @@ class Estimate:
         return "\n".join(lines)
 
 
-def large_fields(experiment: Experiment, grids: Sequence[Grid]) -> dict[str, Field]:
-    """The variables with an axis beyond (config, trial), large enough for every config."""
-    fields = [grid.fields(experiment.record) for grid in grids]
-    return {
-        name: Field.covering([one[name] for one in fields if name in one])
-        for name in (*grids[0].outputs, *experiment.record)
-    }
-
-
 def estimate(
     experiment: Experiment, grids: Sequence[Grid], tasks: Sequence[Task], workers: int
 ) -> Estimate:
@@ -71,7 +62,7 @@ def check_fits(
 ) -> None:
     """Raise `InputError`, saying what to reduce, if the work exceeds memory or the disk."""
     record = "record less, " if experiment.record else ""
-    run_bytes = max(grid.run_bytes(experiment.record) for grid in grids)
+    run_bytes = max(grid.run_bytes for grid in grids)
     if run_bytes > device_bytes:
         raise InputError(
             f"one run needs about {decimal(run_bytes)}, but the device has "
@@ -105,5 +96,5 @@ def check_fits(
 
 def _result_bytes(experiment: Experiment, grids: Sequence[Grid]) -> tuple[int, int]:
     runs = experiment.configs * experiment.trials
-    per_run = sum(field.nbytes for field in large_fields(experiment, grids).values())
+    per_run = sum(field.nbytes for field in fields_of(grids).values() if field.dims)
     return runs * _SMALL_BYTES, runs * per_run

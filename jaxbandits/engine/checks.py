@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandits.environments.arms import Sphere
-from jaxbandits.environments.base import Environment
+from jaxbandits.environments.base import Environment, pose
 from jaxbandits.environments.drifts import Rotation
 from jaxbandits.environments.rewards import Bernoulli
 from jaxbandits.environments.synthetic import Synthetic
@@ -22,7 +22,7 @@ from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
 from jaxbandits.policies.spec import keys_of
-from jaxbandits.simulation.rollout import pose, recordable, trial_key
+from jaxbandits.simulation.rollout import recordable, trial_key
 from jaxbandits.theory.problem import Problem
 
 _ROUNDS, _ARMS = 6, 5
@@ -40,7 +40,7 @@ def check_policy(policy: Policy[Any], environment: Environment | None = None) ->
 
     The default environment has Bernoulli rewards and five fixed arms at d = 2.
     """
-    environment = environment or Synthetic(Bernoulli(), Sphere(_ARMS), Rotation())
+    environment = environment or Synthetic(reward=Bernoulli(), arms=Sphere(_ARMS), drift=Rotation())
     for dtype in ("float32", "float64"):
         with jax.enable_x64(dtype == "float64"):
             _check_shapes(*cast((environment, policy), dtype))

@@ -18,11 +18,17 @@ from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.policies.base import Policy
-from jaxbandits.simulation.rollout import play, trial_key
+from jaxbandits.simulation.rollout import BY_BLOCK, play, trial_key
 from jaxbandits.store import parts
 from jaxbandits.theory.problem import Problem
+from jaxbandits.variables import Variable
 
-_OUTCOMES = ("regret", "reward", "nonfinite", "unconverged", "alarms")
+OUTCOMES = {
+    "regret": Variable(("checkpoint",)),
+    **dict.fromkeys(("nonfinite", "unconverged", "alarms", "reward_mean"), Variable()),
+    **dict.fromkeys(BY_BLOCK, Variable(("block",))),
+}
+"""What a run gives besides its recorded detail."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +71,16 @@ class Chunk:
     @property
     def rounds(self) -> int:
         return math.prod(self.shape) * self.recipe.horizon
+
+    def taken(self, rows: Sequence[int], trials: range, columns: Sequence[int]) -> "Chunk":
+        """With some of its environments and settings, and these trials."""
+        return dataclasses.replace(
+            self,
+            environments=self.environments.take(ENVIRONMENT, rows),
+            trials=trials,
+            policies=self.policies.take(SETTING, columns),
+            facts=self.facts and self.facts.take(ENVIRONMENT, rows).take(SETTING, columns),
+        )
 
 
 def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
@@ -130,8 +146,9 @@ def _outcomes(
 ) -> dict[str, jax.Array]:
     """Play one run, and name its results as a part does."""
     run = play(environment, policy, problem, trial_key(*trial), checkpoints, record)
-    recorded = {parts.RECORD + name: values for name, values in (run.blocks | run.record).items()}
-    return {name: getattr(run, name) for name in _OUTCOMES} | recorded
+    found = vars(run) | {"reward_mean": run.reward} | run.blocks
+    recorded = {parts.RECORD + name: values for name, values in run.record.items()}
+    return {name: found[name] for name in OUTCOMES if name in found} | recorded
 
 
 def _by_config(values: NDArray[Any]) -> NDArray[Any]:

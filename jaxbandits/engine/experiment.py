@@ -1,11 +1,8 @@
 """An experiment as the engine takes it: checked, with every sweep spelt out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
@@ -18,9 +15,9 @@ class Scenario:
     environment: Environment
     horizon: int
     settings: dict[str, Any]
-    """As the user gave them, by column of the summary."""
-    by_block: dict[str, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
-    """What is known of a user's data in each block of time, by variable of the results."""
+    """What the results say of it, by variable. An array has a value for each block of time."""
+    table: Mapping[str, Any]
+    """The user's table, with a value in place of each sweep."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +36,8 @@ class Entry:
     label: str
     variants: Sequence[Variant]
     swept: Sequence[str]
+    scenarios: Sequence[int]
+    """The numbers of those in which it plays."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +45,8 @@ class Experiment:
     """Configs are numbered by entry, then by scenario, then by variant."""
 
     scenarios: Sequence[Scenario]
-    swept: Sequence[str]
-    """The columns along which the scenarios differ."""
+    swept: dict[str, Any]
+    """The columns along which the scenarios differ, as the results keep them."""
     entries: Sequence[Entry]
     trials: int
     seed: int
@@ -55,6 +54,8 @@ class Experiment:
     backend: str
     checkpoints: int
     record: tuple[str, ...]
+    taken: frozenset[str]
+    """The names that the results use for something other than a policy's setting."""
     description: dict[str, Any]
     """The user's own keys and values as JSON, with digests for data."""
     stream: dict[str, Any] | None = None
@@ -62,10 +63,20 @@ class Experiment:
 
     @property
     def configs(self) -> int:
-        return len(self.scenarios) * sum(len(entry.variants) for entry in self.entries)
+        return sum(len(entry.scenarios) * len(entry.variants) for entry in self.entries)
 
     @property
     def rounds(self) -> int:
         """Over all runs."""
-        horizons = sum(scenario.horizon for scenario in self.scenarios)
-        return horizons * self.trials * self.configs // len(self.scenarios)
+        return self.trials * sum(
+            len(entry.variants) * self.scenarios[number].horizon
+            for entry in self.entries
+            for number in entry.scenarios
+        )
+
+    def each_config(self) -> Iterator[tuple[Entry, int, Variant]]:
+        """In order, each with the number of its scenario."""
+        for entry in self.entries:
+            for number in entry.scenarios:
+                for variant in entry.variants:
+                    yield entry, number, variant

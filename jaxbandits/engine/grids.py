@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 
 from jaxbandits.engine import chunk
 from jaxbandits.engine.batch import ENVIRONMENT, SETTING, Batch, structure
+from jaxbandits.engine.drift_free import check_needs_no_path
 from jaxbandits.engine.experiment import Entry, Experiment
 from jaxbandits.engine.precision import needs_float64
-from jaxbandits.engine.program import Program
+from jaxbandits.engine.program import Program, is_built_in
 from jaxbandits.engine.survey import Facts, Survey, problems_of
-from jaxbandits.environments.base import Environment
+from jaxbandits.environments.base import Environment, one_round
 from jaxbandits.policies.base import Policy
-from jaxbandits.simulation.rollout import BLOCKS, BY_BLOCK, check_record, recordable
+from jaxbandits.simulation.rollout import check_record, recordable, trial_key
+from jaxbandits.simulation.round import RECORDED
 from jaxbandits.store.dataset import Field
+from jaxbandits.store.parts import RECORD
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,36 +37,44 @@ class Grid:
     """Those of the first trial."""
     configs: NDArray[np.int64]
     """(environments, policies): the number of each config."""
-    outputs: dict[str, Field]
-    """The large outputs that every run has."""
-    recordable: dict[str, Field]
-    """Empty if the experiment records nothing."""
 
     @property
     def working_bytes(self) -> int:
         """What a round of one run touches."""
         return _working_bytes(self.recipe.program)
 
-    def fields(self, record: Iterable[str]) -> dict[str, Field]:
-        return self.outputs | {n: self.recordable[n] for n in record if n in self.recordable}
+    @functools.cached_property
+    def fields(self) -> dict[str, Field]:
+        """What each run gives, by its name in a part."""
+        program, fields = self.recipe.program, {}
+        for name in dict.fromkeys([*chunk.OUTCOMES, *program.outputs]):
+            if (shaped := program.outputs.get(name)) is not None:
+                axes = _axes(name, shaped.ndim, program.inputs[2].fixed_arms)
+                fields[name] = Field(axes, shaped.shape, np.promote_types(shaped.dtype, np.int8))
+        return fields
 
-    def run_bytes(self, record: Iterable[str]) -> int:
-        return self.working_bytes + 2 * sum(field.nbytes for field in self.fields(record).values())
+    @property
+    def run_bytes(self) -> int:
+        return self.working_bytes + 2 * sum(one.nbytes for one in self.fields.values() if one.dims)
 
 
 def find_grids(experiment: Experiment) -> list[Grid]:
     """Trace each program, which also finds a broken policy before any work."""
     scenarios, grids = experiment.scenarios, list[Grid]()
+    sizes = [len(entry.scenarios) * len(entry.variants) for entry in experiment.entries]
     for rows in _alike(scenarios, lambda one: (one.horizon, structure(one.environment))):
-        worlds, first = Batch.stack([scenarios[i].environment for i in rows], ENVIRONMENT), 0
+        worlds = Batch.stack([scenarios[i].environment for i in rows], ENVIRONMENT)
         horizon = scenarios[rows[0]].horizon
-        for entry in experiment.entries:
+        follows_dtype = _follows_dtype(worlds, horizon)
+        for entry, first in zip(experiment.entries, np.cumsum([0, *sizes]), strict=False):
+            _, own, places = np.intersect1d(rows, entry.scenarios, return_indices=True)
             count = len(entry.variants)
-            configs = first + np.add.outer(np.array(rows) * count, range(count))
-            grids += _grids_of(experiment, entry, worlds, horizon, configs)
-            first += len(scenarios) * count
-    offered = dict.fromkeys(name for grid in grids for name in grid.recordable)
-    check_record(experiment.record, offered)
+            configs = first + np.add.outer(places * count, range(count))
+            if len(own):
+                played = worlds.take(ENVIRONMENT, own.tolist())
+                grids += _grids_of(experiment, entry, played, horizon, configs, follows_dtype)
+    if not all(any(RECORD + name in grid.fields for grid in grids) for name in experiment.record):
+        check_record(experiment.record, dict.fromkeys(n for g in grids for n in _recordable(g)))
     return grids
 
 
@@ -73,25 +84,43 @@ def _grids_of(
     worlds: Batch[Environment],
     horizon: int,
     configs: NDArray[np.int64],
+    follows_dtype: bool,
 ) -> Iterator[Grid]:
     """Split an entry by the structure of its policies, and then by their float type."""
+    # A world whose draws follow the float type is surveyed and played in one type throughout.
+    asked = "float64" if follows_dtype and experiment.dtype == "auto" else experiment.dtype
+    options = horizon, experiment.trials, experiment.taken, asked if follows_dtype else "float64"
     for alike in _alike(entry.variants, lambda variant: structure(variant.policy)):
         policies = Batch.stack([entry.variants[i].policy for i in alike], SETTING)
-        survey = Survey.of(worlds, policies, horizon, experiment.trials)
+        survey = Survey.of(worlds, policies, *options)
         # Only the first trial decides, so that more trials change nothing for the old ones.
         surveyed = survey(worlds, policies, experiment.seed, [0])
-        dtypes = _dtypes(experiment.dtype, surveyed.tree, (len(configs), len(alike)))
+        if worlds.model.is_simulated and np.isnan(surveyed.tree.problem.path_length).any():
+            check_needs_no_path(policies.model, surveyed.model.problem)
+        dtypes = _dtypes(asked, surveyed.tree, (len(configs), len(alike)))
         for dtype, rows, columns in _rectangles(dtypes):
             own = worlds.take(ENVIRONMENT, rows), policies.take(SETTING, columns)
             facts = surveyed.take(ENVIRONMENT, rows).take(SETTING, columns)
             batch = chunk.arguments(
                 *own, problems_of(facts, None), experiment.seed, range(1), dtype
             )
-            options = dtype, experiment.checkpoints, experiment.record
-            program = chunk.trace(batch, *options)
-            recipe = chunk.Recipe(survey, program, horizon, experiment.seed, *options)
-            numbers = configs[rows][:, np.take(alike, columns)]
-            yield Grid(entry.label, recipe, *own, facts, numbers, *_fields(recipe))
+            output = dtype, experiment.checkpoints, experiment.record
+            program = chunk.trace(batch, *output)
+            recipe = chunk.Recipe(survey, program, horizon, experiment.seed, *output)
+            yield Grid(entry.label, recipe, *own, facts, configs[rows][:, np.take(alike, columns)])
+
+
+def _follows_dtype(worlds: Batch[Environment], horizon: int) -> bool:
+    """Whether a user's class draws other random numbers in float64 than in float32."""
+    if is_built_in(jax.tree.structure(worlds.model)):
+        return False
+    return Program.of(_first_payout, (worlds.first,), True, horizon=horizon).draws_64_bits
+
+
+def _first_payout(environment: Environment, *, horizon: int) -> Any:
+    key = trial_key(0, 0)
+    world, round_ = one_round(environment, environment.init(key, horizon), 0)
+    return environment.pay(round_, environment.offer(world, round_)[0], jax.numpy.int32(0)).reward
 
 
 def _dtypes(asked: str, facts: Facts, shape: tuple[int, int]) -> NDArray[np.str_]:
@@ -107,18 +136,18 @@ def _rectangles(dtypes: NDArray[np.str_]) -> Iterator[tuple[str, list[int], list
             yield str(dtype), rows, np.flatnonzero(dtypes[rows[0]] == dtype).tolist()
 
 
-def _fields(recipe: chunk.Recipe) -> tuple[dict[str, Field], dict[str, Field]]:
-    """The large outputs of every run, and those that could be recorded."""
-    environment, policy, problem, _ = recipe.program.inputs
-    outputs = {"regret": Field(("checkpoint",), (recipe.checkpoints,), np.dtype(recipe.dtype))}
-    if not environment.is_simulated:
-        outputs |= dict.fromkeys(BY_BLOCK, Field(("block",), (BLOCKS,), np.dtype(recipe.dtype)))
-    with jax.enable_x64(recipe.program.x64):
-        details = recordable(environment, policy, problem) if recipe.record else {}
-    return outputs, {
-        name: Field.recorded(name, one.shape, one.dtype, recipe.horizon, problem.fixed_arms)
-        for name, one in details.items()
-    }
+def _axes(name: str, count: int, fixed_arms: bool) -> tuple[str, ...]:
+    if name in chunk.OUTCOMES:
+        return chunk.OUTCOMES[name].axes
+    name = name.removeprefix(RECORD)
+    own = tuple(f"{name}_axis{axis}" for axis in range(count - 1))
+    axes = RECORDED[name].axes if name in RECORDED else own
+    return axes if name == "arm_features" and fixed_arms else ("t", *axes)
+
+
+def _recordable(grid: Grid) -> Iterable[str]:
+    with jax.enable_x64(grid.recipe.program.x64):
+        return recordable(*grid.recipe.program.inputs[:3])
 
 
 @functools.lru_cache(maxsize=256)

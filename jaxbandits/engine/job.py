@@ -1,29 +1,25 @@
 """An experiment from plan to result: what is stored already, what is left, and gathering it."""
 
-import dataclasses
-import json
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from pathlib import Path
 
-import jax
-import jaxlib
-import numpy as np
 import xarray as xr
 
 from jaxbandits.engine import budget, devices, forecast, plan, routing
 from jaxbandits.engine.execute import execute
 from jaxbandits.engine.experiment import Experiment
 from jaxbandits.engine.grids import find_grids
-from jaxbandits.engine.plan import Piece, Task
+from jaxbandits.engine.identity import config_keys
+from jaxbandits.engine.outline import outline
+from jaxbandits.engine.plan import Task
 from jaxbandits.engine.progress import progress
-from jaxbandits.simulation.rollout import checkpoint_rounds
 from jaxbandits.store import dataset
 from jaxbandits.store.folder import Folder
+from jaxbandits.store.holdings import Holdings
 from jaxbandits.store.parts import Part
-from jaxbandits.version import __version__
 
 
 class Job:
@@ -46,51 +42,36 @@ class Job:
 
     def tasks(self) -> list[Task]:
         """Those of a run from nothing."""
-        return self._cut(plan.LAYOUT, [self.experiment.trials])
+        return plan.cut(self.experiment, self.grids, plan.LAYOUT, self.machine)
 
     def forecast(self, tasks: Sequence[Task]) -> forecast.Forecast:
         return forecast.forecast(tasks, self.grids, self.executor, self.machine)
 
     def run_in_memory(self) -> xr.Dataset:
-        return dataset.assemble(self._outline(), self._placed(self._compute(self.tasks())))
-
-    def run_into(self, folder: Folder, replace: bool) -> None:
-        """Compute what the folder lacks, and write its results."""
-        keys = self._fill(folder, self._claim(folder, replace))
-        parts = ((piece, folder.parts.read(key)) for piece, key in keys.items())
-        dataset.assemble_into(folder.results, self._outline(), self._placed(parts))
-
-    def run_shard(self, folder: Folder, number: int, count: int) -> None:
-        """Compute every `count`-th chunk, from the `number`-th, and gather nothing."""
-        self._fill(folder, self._claim(folder, False)[number - 1 :: count])
-
-    def _claim(self, folder: Folder, replace: bool) -> list[Task]:
-        stages, layout = folder.claim(
-            self.experiment.description, dataclasses.asdict(plan.LAYOUT), replace
+        placed = (
+            (task.configs, slice(task.chunk.trials.start, task.chunk.trials.stop), part)
+            for task, part in self._compute(self.tasks())
         )
-        return self._cut(plan.Layout.stored(layout), stages)
+        return dataset.assemble(outline(self.experiment, self.grids), placed)
 
-    def _cut(self, layout: plan.Layout, stages: Sequence[int]) -> list[Task]:
-        return plan.cut(self.experiment, self.grids, layout, stages, self.machine)
+    def holdings(self, folder: Folder) -> Holdings:
+        """The runs of this experiment that the folder has."""
+        keys, experiment = config_keys(self.grids), self.experiment
+        return Holdings(folder.parts, keys, experiment.trials, experiment.backend)
 
-    def _fill(self, folder: Folder, tasks: Sequence[Task]) -> dict[Piece, str]:
-        """Compute the parts that the folder lacks, and return the key of each piece's part."""
-        asked = self.experiment.backend
-        accepted = ("kernel", "xla") if asked == "auto" else (asked,)
-        keys = {
-            piece: next(filter(folder.parts.has, map(piece.key, accepted)), "")
-            for task in tasks
-            for piece in task.pieces
-        }
-        missing = [task for task in tasks if not all(keys[piece] for piece in task.pieces)]
-        stored_rounds = sum(task.chunk.rounds for task in set(tasks) - set(missing))
-        with closing(self._compute(missing, stored_rounds)) as computed:
-            for task, whole in computed:
-                for piece in task.pieces:
-                    if not keys[piece]:
-                        keys[piece] = piece.key(whole.backend)
-                        folder.parts.write(keys[piece], task.part(piece, whole))
-        return keys
+    def fill(self, holdings: Holdings, share: slice = slice(None)) -> None:
+        """Compute and store the runs that are missing from some of the tasks, or from all."""
+        tasks, missing = self.tasks()[share], holdings.missing()
+        left = [part for task in tasks for part in task.narrowed(missing)]
+        stored_rounds = sum(t.chunk.rounds for t in tasks) - sum(t.chunk.rounds for t in left)
+        with closing(self._compute(left, stored_rounds)) as computed:
+            for task, part in computed:
+                holdings.add(task.configs, task.chunk.trials, part)
+
+    def gather(self, holdings: Holdings, folder: Folder) -> None:
+        """Write the folder's results from its parts."""
+        with folder.ledger.replacing(folder.results) as draft:
+            dataset.assemble_into(draft, outline(self.experiment, self.grids), holdings.placed())
 
     def _compute(
         self, tasks: Sequence[Task], stored_rounds: int = 0
@@ -102,46 +83,3 @@ class Job:
         total = stored_rounds + sum(task.chunk.rounds for task in tasks)
         with progress(total, stored_rounds, self.shown) as report:
             yield from execute(tasks, self.executor, report)
-
-    @staticmethod
-    def _placed(parts: Iterator[tuple[Task | Piece, Part]]) -> Iterator[dataset.Placed]:
-        for runs, part in parts:
-            yield runs.configs, slice(runs.chunk.trials.start, runs.chunk.trials.stop), part
-
-    def _outline(self) -> dataset.Outline:
-        experiment = self.experiment
-        scenarios = experiment.scenarios
-        configs = [
-            {"policy": entry.name, "label": entry.label, "environment": number}
-            | scenario.settings
-            | variant.settings
-            for entry in experiment.entries
-            for number, scenario in enumerate(scenarios)
-            for variant in entry.variants
-        ]
-        precision = np.empty(len(configs), object)
-        for grid in self.grids:
-            precision[grid.configs] = grid.recipe.dtype
-        numbers = np.array([config["environment"] for config in configs])
-        rounds = np.stack([checkpoint_rounds(s.horizon, experiment.checkpoints) for s in scenarios])
-        known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
-        for name in scenarios[0].by_block:
-            values = np.stack([scenario.by_block[name] for scenario in scenarios])
-            known[name] = xr.Variable(("config", "block"), values[numbers])
-        swept = {
-            "environment": list(experiment.swept),
-            "policies": {entry.label: list(entry.swept) for entry in experiment.entries},
-        }
-        libraries = {module.__name__: module.__version__ for module in (jax, jaxlib, np, xr)}
-        return dataset.Outline(
-            configs=[one | {"precision": own} for one, own in zip(configs, precision, strict=True)],
-            trials=experiment.trials,
-            known=known,
-            fields=budget.large_fields(experiment, self.grids),
-            attributes={
-                "experiment": json.dumps(experiment.description),
-                "swept": json.dumps(swept),
-                "versions": json.dumps({"jaxbandits": __version__} | libraries),
-            }
-            | ({} if experiment.stream is None else {"stream": json.dumps(experiment.stream)}),
-        )

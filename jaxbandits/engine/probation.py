@@ -17,6 +17,7 @@ from jaxbandits.engine import devices, fingerprint, host, on_card, on_xla
 from jaxbandits.engine.batch import SETTING, Batch
 from jaxbandits.engine.program import Program
 from jaxbandits.environments.arms import Cube
+from jaxbandits.environments.base import pose
 from jaxbandits.environments.drifts import Rotation
 from jaxbandits.environments.rewards import Bernoulli
 from jaxbandits.environments.synthetic import Synthetic
@@ -24,7 +25,7 @@ from jaxbandits.kernel.nvptx import Card
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.pytree import cast
 from jaxbandits.policies.published import GLBWeightUCB
-from jaxbandits.simulation.rollout import play, pose, trial_key
+from jaxbandits.simulation.rollout import play, trial_key
 
 LEAST_AGREEMENT = 0.8
 """Rounding tips a near tie in a few runs, and those go their own way. An error of one part in a

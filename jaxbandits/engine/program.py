@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
+from jax.extend.core import jaxprs_in_params
 
 from jaxbandits.engine.memo import Memo
 from jaxbandits.errors import InputError
@@ -59,7 +60,7 @@ class Program:
             _traces.get(digest, lambda: traced)
             return cls(bound, abstract, outputs, x64, digest)
 
-        if not _is_built_in(definition):
+        if not is_built_in(definition):
             return trace()
         generator = jax.config.jax_threefry_partitionable  # type: ignore[attr-defined]
         signature = function, definition, types, x64, generator, *options.items()
@@ -68,6 +69,11 @@ class Program:
     @property
     def trace(self) -> Trace:
         return _traces.get(self.digest, self._trace_again)
+
+    @property
+    def draws_64_bits(self) -> bool:
+        """Whether it draws random numbers that would be others in float32."""
+        return _draws_64_bits(self.trace.jaxpr.jaxpr)
 
     def outputs_affected_by(self, inputs: Sequence[bool]) -> list[bool]:
         """Say of each leaf of the result whether it may change with the marked input leaves."""
@@ -104,7 +110,15 @@ def _affected(graph: Graph, marked: tuple[bool, ...]) -> list[bool]:
     return [output in affected for output in graph.outputs]
 
 
-def _is_built_in(definition: Any) -> bool:
+def _draws_64_bits(jaxpr: Any) -> bool:
+    return any(
+        one.params.get("bit_width") == 64 or any(map(_draws_64_bits, jaxprs_in_params(one.params)))
+        for one in jaxpr.eqns
+    )
+
+
+def is_built_in(definition: Any) -> bool:
+    """Whether a pytree of this structure holds no class of a user's."""
     node = definition.node_data()
     is_ours = node is None or node[0].__module__.partition(".")[0] in ("jaxbandits", "builtins")
-    return is_ours and all(map(_is_built_in, definition.children()))
+    return is_ours and all(map(is_built_in, definition.children()))

@@ -1,6 +1,6 @@
 """What is known of each run before it is played: its constants, its settings and its guarantees.
 
-All of it comes from one small program, in float64 whatever type the runs themselves will use.
+All of it comes from one small program, in float64 unless that would draw another world.
 """
 
 import dataclasses
@@ -16,17 +16,33 @@ import numpy as np
 from jaxbandits.engine import backends, on_kernel
 from jaxbandits.engine.batch import AXES, ENVIRONMENT, SETTING, Batch, Shape
 from jaxbandits.engine.program import Program
-from jaxbandits.environments.base import Environment
+from jaxbandits.environments.base import HORIZON, Environment, pose
 from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.links import Identity
 from jaxbandits.policies.base import Policy, resolve
-from jaxbandits.simulation.rollout import HORIZON, pose, trial_key, with_history
-from jaxbandits.store.names import column_of
+from jaxbandits.simulation.rollout import trial_key, with_history
 from jaxbandits.theory import bounds, rates
 from jaxbandits.theory.problem import Problem
+from jaxbandits.variables import Variable, column_of
 
-_CONSTANTS = ("noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
+_CONSTANTS = ("radius", "noise", "arm_norm", "reward_bound", "c_mu", "k_mu")
+_FOLLOWS_THE_PATH = Variable(by_trial=True)
+
+OF_WORLDS = dict.fromkeys((*_CONSTANTS, "data_ridge"), Variable()) | dict.fromkeys(
+    (
+        *("path_length", "changes", "trivial_bound", "minimax_rate"),
+        *("bound", "bound_bias", "bound_variance", "lemma_factor", "theory_rate"),
+    ),
+    _FOLLOWS_THE_PATH,
+)
+"""The constants and guarantees that a survey gives."""
+OF_POLICIES = dict.fromkeys(("ridge", "delta", "exploration"), Variable()) | dict.fromkeys(
+    ("gamma", "theorem_gamma", "window", "period", "assumed_path_length", "assumed_changes"),
+    _FOLLOWS_THE_PATH,
+)
+"""The usual settings in force. Any other is on (config, trial) only if the trials differ."""
+
 _LONG_HORIZON = 10**6
 """Measuring a longer path takes so long that the caller must stay free to hear Ctrl-C."""
 
@@ -58,10 +74,14 @@ class Survey:
         policies: Batch[Policy[Any]],
         horizon: int,
         trials: int,
+        taken: frozenset[str] = frozenset(OF_WORLDS),
+        dtype: str = "float64",
     ) -> Self:
-        inputs = _arguments(environments, policies, 0, [0]).first
+        """A policy's setting with a name that is `taken` becomes `policy_<name>`."""
+        inputs = _arguments(environments, policies, 0, [0]).cast(dtype).first
         usual = environments.shape[ENVIRONMENT], trials, policies.shape[SETTING]
-        return cls(Program.of(_facts, inputs, x64=True, horizon=horizon), usual)
+        x64 = dtype == "float64"
+        return cls(Program.of(_facts, inputs, x64, horizon=horizon, taken=taken), usual)
 
     def __call__(
         self,
@@ -80,7 +100,8 @@ class Survey:
                     ).result()
                 finally:
                     monitor.stop()
-        batch = _arguments(environments, policies, seed, trials)
+        dtype = "float64" if self.program.x64 else "float32"
+        batch = _arguments(environments, policies, seed, trials).cast(dtype)
         if on_kernel.obstacle(self.program):
             outcome = backends.run([backends.XLA], self.program, batch, batch.shape)
         else:
@@ -110,17 +131,24 @@ def _arguments(
     return Batch.join(environments, policies, Batch.of_trials(seed, trials))
 
 
-def _facts(environment: Environment, policy: Policy[Any], trial: Any, *, horizon: int) -> Facts:
+def _facts(
+    environment: Environment,
+    policy: Policy[Any],
+    trial: Any,
+    *,
+    horizon: int,
+    taken: frozenset[str],
+) -> Facts:
     problem = pose(environment, trial_key(*trial), horizon)
     found = resolve(policy, problem)
     settings: dict[str, Any] = {name: getattr(problem, name) for name in _CONSTANTS}
-    settings |= {column_of(key): jnp.asarray(value) for key, value in found.settings.items()}
+    settings |= {column_of(key, taken): jnp.asarray(value) for key, value in found.settings.items()}
     if environment.is_simulated:
         settings |= {"path_length": problem.path_length, "changes": problem.changes}
         settings["trivial_bound"] = bounds.trivial(problem)
         if isinstance(problem.link, Identity):
             settings["minimax_rate"] = rates.MINIMAX.at(problem)
-        settings |= found.theory(problem)
+        settings |= found.theory(problem) if environment.has_theory else {}
     else:
         settings |= {} if problem.ridge is None else {"data_ridge": problem.ridge}
         settings.pop("theorem_gamma", None)
@@ -140,7 +168,8 @@ def regret_bound(
     if np.isnan(settings.get("bound", np.nan)).any():
         raise InputError(
             "no theorem covers this policy here. They cover the paper's four weighted algorithms "
-            "at exploration = 1 and γ < 1, with the environment's own link and constants"
+            "at exploration = 1 and γ < 1, with the environment's own link and constants, "
+            "and with sub-Gaussian rewards that arrive at once"
         )
     names = {
         "total": "bound",

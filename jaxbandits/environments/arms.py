@@ -1,6 +1,7 @@
 """Arm sets."""
 
 import abc
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -8,28 +9,54 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxbandits.environments import sampling
+from jaxbandits.errors import InputError
 from jaxbandits.limits import MAX_ARMS
 from jaxbandits.numerics.linalg import into_ball, row_norms
-from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.numerics.settings import FLAG, Configurable, internal, setting, whole
 
 
 class Arms(Configurable):
+    """A way to draw arms. A subclass needs only `draw`, and its fields are its settings."""
+
     count: int = setting(whole(1, MAX_ARMS), default=50, static=True)
     fresh: bool = setting(FLAG, default=False, static=True)
     """Whether the arms are drawn anew in every round, rather than once for each trial."""
 
+    norm_bound: ClassVar[float | None] = None
+    """L. Without it, L is the longest of a trial's arms, which must then be fixed."""
+
     @abc.abstractmethod
     def draw(self, key: Array, dim: int, dtype: DTypeLike) -> Array:
-        """(count, dim)."""
+        """(count, dim): the arms of a trial, or of a round if they are fresh."""
 
-    def norm_bound(self, dtype: DTypeLike) -> Scalar:
-        """L."""
-        return 1.0
+
+def drawn(arms: Arms, key: Array, dim: int, dtype: DTypeLike) -> Array:
+    """`arms.draw`, with its shape checked."""
+    rows = jnp.asarray(arms.draw(key, dim, dtype), dtype)
+    if rows.shape != (arms.count, dim):
+        raise InputError(
+            f"{type(arms).__name__}.draw gives the shape {rows.shape}, "
+            f"but (count, dim) is {(arms.count, dim)}"
+        )
+    return rows
+
+
+def norm_bound(arms: Arms, fixed: Array) -> float | Array:
+    """L, given the `fixed` arms of the trial if they are not fresh."""
+    if arms.norm_bound is not None:
+        return arms.norm_bound
+    if arms.fresh:
+        raise InputError(
+            f"{type(arms).__name__} needs a norm_bound, L, since fresh arms cannot be measured"
+        )
+    longest = row_norms(fixed).max()
+    return jnp.where(longest == 0, 1, longest)  # L is the arms' unit, so it must be positive
 
 
 class Sphere(Arms):
     """Uniform on the unit sphere."""
+
+    norm_bound = 1.0
 
     def draw(self, key: Array, dim: int, dtype: DTypeLike) -> Array:
         return sampling.directions(key, self.count, dim, dtype)
@@ -37,6 +64,8 @@ class Sphere(Arms):
 
 class Cube(Arms):
     """Uniform on [-1, 1]^d, and scaled to length 1 only if longer."""
+
+    norm_bound = 1.0
 
     def draw(self, key: Array, dim: int, dtype: DTypeLike) -> Array:
         points = 2 * sampling.uniform(key, (self.count, dim), dtype) - 1
@@ -53,10 +82,6 @@ class GivenArms(Arms):
 
     def draw(self, key: Array, dim: int, dtype: DTypeLike) -> Array:
         return jnp.asarray(self.rows, dtype)
-
-    def norm_bound(self, dtype: DTypeLike) -> Array:
-        longest = row_norms(jnp.asarray(self.rows, dtype)).max()
-        return jnp.where(longest == 0, 1, longest)  # L is the arms' unit, so it must be positive
 
 
 ARMS: dict[str, type[Arms]] = {"sphere": Sphere, "cube": Cube, "file": GivenArms}

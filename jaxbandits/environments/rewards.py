@@ -14,28 +14,32 @@ from jaxbandits.environments import sampling
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.links import LINKS, Exponential, Identity, Link, Logistic
 from jaxbandits.numerics.pytree import Scalar
-from jaxbandits.numerics.settings import NON_NEGATIVE, Configurable, setting
+from jaxbandits.numerics.settings import NON_NEGATIVE, Configurable, Interval, setting
 
 
 class Reward(Configurable):
-    link: Link = setting(LINKS)
+    """A family of rewards. A subclass needs `draw` and `bound`, and its fields are its settings."""
+
+    link: Link = setting(LINKS, default=Identity())
 
     means: ClassVar[tuple[float, float]] = (-1e30, 1e30)
     """The mean rewards that the family can serve."""
+    has_theory: ClassVar[bool] = False
+    """Whether the theorems' bounds are reported. They need noise that is R-sub-Gaussian."""
 
     @abc.abstractmethod
-    def luck(self, key: Array, dtype: DTypeLike) -> Array:
-        """A round's randomness. It is drawn before the arm is known, so all policies share it."""
+    def draw(self, mean: Array, key: Array, /) -> Array:
+        """A reward with this mean. The key is the round's, whichever arm is played."""
 
     @abc.abstractmethod
-    def draw(self, mean: Array, luck: Array) -> Array:
-        """The reward."""
-
-    @abc.abstractmethod
-    def bound(self, top_mean: Array, horizon: int) -> Array:
+    def bound(self, top_mean: Array, horizon: int) -> Scalar:
         """m. For unbounded rewards, the 1 - 1/T quantile at the largest mean, and at least 1."""
 
-    def scale(self, bound: Array) -> Array:
+    def luck(self, key: Array, dtype: DTypeLike) -> Array:
+        """What `draw` gets in place of the key, if its randomness can be drawn before the arm."""
+        return key
+
+    def scale(self, bound: Array) -> Scalar:
         """R, given m."""
         return bound / 2
 
@@ -52,9 +56,10 @@ class Reward(Configurable):
 
 
 class Gaussian(Reward):
-    link: Link = setting(LINKS, default=Identity())
     noise: Scalar = setting(NON_NEGATIVE, default=1.0)
     """The standard deviation."""
+
+    has_theory = True
 
     def luck(self, key: Array, dtype: DTypeLike) -> Array:
         return self.noise * sampling.normal(key, (), dtype)
@@ -70,10 +75,33 @@ class Gaussian(Reward):
         return jnp.asarray(self.noise, bound.dtype)
 
 
+class Student(Gaussian):
+    """The mean plus `noise` times Student's t. Its tails are heavy, so R and m are stand-ins."""
+
+    degrees: Scalar = setting(Interval(1, ends="()"), default=3.0)
+    """ν. The variance is noise² ν/(ν - 2), and is infinite up to ν = 2."""
+
+    has_theory = False
+
+    def luck(self, key: Array, dtype: DTypeLike) -> Array:
+        """One coordinate of a bivariate t, drawn in polar form (Bailey 1994)."""
+        share, turn = sampling.uniform(key, (2,), dtype)
+        return self.noise * self._radius(jnp.log1p(-share)) * jnp.cos(2 * jnp.pi * turn)
+
+    def bound(self, top_mean: Array, horizon: int) -> Array:
+        rare = jnp.asarray(-np.log(max(horizon, 2)), top_mean.dtype)
+        return jnp.maximum(top_mean + self.noise * self._radius(rare), 1)
+
+    def _radius(self, log_chance: Array) -> Array:
+        """The radius that a bivariate t exceeds with this chance."""
+        return jnp.sqrt(self.degrees * jnp.expm1(-2 * log_chance / self.degrees))
+
+
 class Bernoulli(Reward):
     link: Link = setting(LINKS, default=Logistic())
 
     means: ClassVar[tuple[float, float]] = (0, 1)
+    has_theory = True
 
     def luck(self, key: Array, dtype: DTypeLike) -> Array:
         return sampling.uniform(key, (), dtype)
@@ -89,9 +117,7 @@ class Poisson(Reward):
     link: Link = setting(LINKS, default=Exponential())
 
     means: ClassVar[tuple[float, float]] = (0, 1e5)  # beyond it, a float32 sampler is biased
-
-    def luck(self, key: Array, dtype: DTypeLike) -> Array:
-        return key
+    has_theory = True
 
     def draw(self, mean: Array, luck: Array) -> Array:
         return jax.random.poisson(luck, mean.astype(jnp.float32), dtype=jnp.int32).astype(
@@ -113,4 +139,5 @@ REWARDS: dict[str, type[Reward]] = {
     "gaussian": Gaussian,
     "bernoulli": Bernoulli,
     "poisson": Poisson,
+    "student": Student,
 }

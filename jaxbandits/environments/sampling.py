@@ -27,3 +27,8 @@ def directions(key: Array, count: int, dim: int, dtype: DTypeLike) -> Array:
 def keys_for(key: Array, numbers: Array) -> Array:
     """A key for each of `numbers`, which does not depend on the others."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, numbers)
+
+
+def streams(key: Array) -> Array:
+    """A trial's keys: that of the environment, of the policy's first state and of its decisions."""
+    return jax.random.split(key, 3)

@@ -1,17 +1,15 @@
 """A simulated environment."""
 
-from typing import ClassVar
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.environments import sampling
-from jaxbandits.environments.arms import Arms
+from jaxbandits.environments.arms import Arms, drawn, norm_bound
 from jaxbandits.environments.base import Environment, Payout
 from jaxbandits.environments.drifts import Drift, Space
 from jaxbandits.environments.rewards import Bernoulli, Reward
-from jaxbandits.errors import Mistakes
+from jaxbandits.errors import InputError, Mistakes
 from jaxbandits.limits import MAX_DIM
 from jaxbandits.numerics.pytree import Pytree, Scalar, take
 from jaxbandits.numerics.settings import POSITIVE, internal, setting, whole
@@ -28,13 +26,13 @@ class World(Pytree):
     """(d,): θ in the last round that was played."""
 
 
-class Round(Pytree):
+class Moment(Pytree):
     number: Array
     theta: Array
     luck: Array
 
 
-class Synthetic(Environment[World, Round]):
+class Synthetic(Environment[World, Moment]):
     """Arms x, a drifting θ_t, and rewards with mean μ(x'θ_t)."""
 
     reward: Reward = internal()
@@ -44,14 +42,17 @@ class Synthetic(Environment[World, Round]):
     radius: Scalar = setting(POSITIVE, default=1.0)
     """S."""
 
-    is_simulated: ClassVar[bool] = True
+    @property
+    def has_theory(self) -> bool:
+        return self.reward.has_theory and not self.is_late
 
     def problem(self, key: Array, horizon: int) -> Problem:
         world = self.init(key, horizon)
         radius, link = world.space.radius, self.reward.link
-        arm_norm = jnp.asarray(self.arms.norm_bound(radius.dtype), radius.dtype)
+        arm_norm = jnp.asarray(norm_bound(self.arms, world.arms), radius.dtype)
         path_length, changes = self.drift.variation(world.space, world.drift_key)
-        reward_bound = self.reward.bound(link.mean(arm_norm * radius), horizon)
+        top_mean = link.mean(arm_norm * radius)
+        reward_bound = jnp.asarray(self.reward.bound(top_mean, horizon), radius.dtype)
         c_mu, k_mu = link.slope_range(arm_norm * radius)
         return Problem(
             dim=self.dim,
@@ -63,7 +64,7 @@ class Synthetic(Environment[World, Round]):
             radius=radius,
             path_length=path_length,
             changes=changes,
-            noise=self.reward.scale(reward_bound),
+            noise=jnp.asarray(self.reward.scale(reward_bound), radius.dtype),
             reward_bound=reward_bound,
             c_mu=c_mu,
             k_mu=k_mu,
@@ -73,34 +74,40 @@ class Synthetic(Environment[World, Round]):
     def init(self, key: Array, horizon: int) -> World:
         space = Space(self.dim, horizon, jnp.asarray(self.radius))
         arms_key, drift_key, luck_key = jax.random.split(key, 3)
-        arms = arms_key if self.arms.fresh else self.arms.draw(arms_key, self.dim, space.dtype)
+        arms = arms_key if self.arms.fresh else drawn(self.arms, arms_key, self.dim, space.dtype)
         return World(space, arms, drift_key, luck_key, jnp.zeros(self.dim, space.dtype))
 
-    def prepare(self, world: World, numbers: Array) -> tuple[World, Round]:
+    def prepare(self, world: World, numbers: Array) -> tuple[World, Moment]:
         dtype = world.space.dtype
         thetas = self.drift.path(world.space, world.drift_key, numbers, world.theta).astype(dtype)
+        if thetas.shape != (len(numbers), self.dim):
+            raise InputError(
+                f"{type(self.drift).__name__}.path gives the shape {thetas.shape}, "
+                f"but (rounds, dim) is {(len(numbers), self.dim)}"
+            )
         keys = sampling.keys_for(world.luck_key, numbers)
         luck = jax.vmap(lambda key: self.reward.luck(key, dtype))(keys)
-        return world.replace(theta=thetas[-1]), Round(numbers, thetas, luck)
+        return world.replace(theta=thetas[-1]), Moment(numbers, thetas, luck)
 
-    def offer(self, world: World, round_: Round) -> tuple[Array, None]:
+    def offer(self, world: World, round_: Moment) -> tuple[Array, None]:
         if not self.arms.fresh:
             return world.arms, None
         key = jax.random.fold_in(world.arms, round_.number)
-        return self.arms.draw(key, self.dim, world.space.dtype), None
+        return drawn(self.arms, key, self.dim, world.space.dtype), None
 
-    def pay(self, round_: Round, arms: Array, index: Array) -> Payout:
+    def pay(self, round_: Moment, arms: Array, index: Array) -> Payout:
         """The regret is that of equation (7). It is NaN if the world is not finite."""
         values = arms @ round_.theta
         top, value = values.max(), take(values, index)
         best, mean = self.reward.link.mean(top), self.reward.link.mean(value)
         is_finite = jnp.isfinite(top - value) & jnp.isfinite(best - mean)
-        reward = self.reward.draw(
-            jnp.where(is_finite, mean, 0), round_.luck
-        )  # or a sampler may spin
+        safe = jnp.where(is_finite, mean, 0)  # or a sampler may spin
+        reward = jnp.asarray(self.reward.draw(safe, round_.luck), mean.dtype)
+        if reward.shape:
+            raise InputError(f"{type(self.reward).__name__}.draw must give one number")
         return Payout(reward, jnp.where(is_finite, jnp.maximum(best - mean, 0), jnp.nan))
 
-    def detail(self, round_: Round, arms: Array) -> dict[str, Array]:
+    def detail(self, round_: Moment, arms: Array) -> dict[str, Array]:
         means = self.reward.link.mean(arms @ round_.theta)
         return {"theta": round_.theta, "mean_reward": means}
 
@@ -109,5 +116,9 @@ class Synthetic(Environment[World, Round]):
         with mistakes.collect("drift."):
             self.drift.check(self.dim, radius, horizon)
         with mistakes.collect():
-            self.reward.check(radius * float(self.arms.norm_bound(jnp.float32)))
+            arm_norm = self.arms.norm_bound
+            if arm_norm is None:  # one trial's arms stand for all
+                first = drawn(self.arms, jax.random.key(0), self.dim, jnp.float32)
+                arm_norm = float(norm_bound(self.arms, first))
+            self.reward.check(radius * float(arm_norm))
         mistakes.raise_any()

@@ -9,25 +9,22 @@ from typing import Any
 import numpy as np
 
 from jaxbandits.engine import fingerprint
-from jaxbandits.engine.experiment import Scenario
 from jaxbandits.environments.recorded import Recorded, Replayed
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.experiments import sweep
 from jaxbandits.experiments.schema import Data
+from jaxbandits.experiments.world_table import FEEDBACK, WorldTable
 from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.pytree import Bulk
 from jaxbandits.numerics.settings import configured
-from jaxbandits.simulation.rollout import HORIZON, block_edges
+from jaxbandits.simulation.rollout import block_edges
 from jaxbandits.streams.columns import Columns
 from jaxbandits.streams.stream import Stream
 from jaxbandits.tables.reading import read_sheet
 
-KEYS = ("data", "link", "noise", "radius")
+KEYS = ("data", "link", "noise", "radius", *FEEDBACK)
 
 
-class DataTable:
-    """The table and the horizon, with the data read but their sweep not yet spelt out."""
-
+class DataTable(WorldTable):
     def __init__(self, given: Mapping[str, Any], horizon: Any, folder: Path) -> None:
         mistakes = Mistakes()
         mistakes.add(
@@ -53,51 +50,27 @@ class DataTable:
             stream, link if isinstance(link, str) else LINKS.name_of(link)
         )
         # The environment's contexts replace the stream's, so that they are held only once.
-        self.stream = dataclasses.replace(
+        self._stream = dataclasses.replace(
             stream, contexts=np.asarray(self._environment.contexts.rows)
         )
-        self._settings = {key: value for key, value in given.items() if key != "data"}
-        self.horizon = len(stream.rewards) if horizon is None else horizon
-        self.sweep = sweep.Sweep(
-            {"horizon": self.horizon, "environment": self._settings},
-            lambda path: path == ("horizon",),
-        )
+        # A digest of the rounds stands for the path: the same data may move, or be saved anew.
+        rounds = fingerprint.digest(self._stream.contexts, stream.rewards, stream.propensities)
+        named = {key: value for key, value in vars(self._columns).items() if value is not None}
+        table = {**given, "data": named | {"sha256": rounds}}
+        super().__init__(table, len(stream.rewards) if horizon is None else horizon)
 
     @property
-    def swept(self) -> list[str]:
-        return [path[-1] for path in self.sweep.swept]
+    def stream(self) -> dict[str, Any]:
+        return self._stream.about()
 
-    def environment(self, settings: Mapping[str, Any]) -> Recorded:
+    def build(self, table: Mapping[str, Any], horizon: int) -> Recorded:
+        settings = {key: value for key, value in table.items() if key != "data"}
         return configured(self._environment, settings)
 
-    def scenarios(self) -> list[Scenario]:
-        mistakes, scenarios = Mistakes(), []
-        for point in self.sweep:
-            with mistakes.collect():
-                scenarios.append(self._scenario(HORIZON.parse(point["horizon"]), point))
-        mistakes.raise_any()
-        return scenarios
-
-    def description(self) -> dict[str, Any]:
-        """With a digest of the rounds for the path: the same data may move, or be saved anew."""
-        stream = self.stream
-        rounds = fingerprint.digest(stream.contexts, stream.rewards, stream.propensities)
-        named = {key: value for key, value in vars(self._columns).items() if value is not None}
-        described: dict[str, Any] = fingerprint.describe(
-            {"data": named | {"sha256": rounds}} | self._settings
-        )
-        return described
-
-    def _scenario(self, horizon: int, point: Mapping[str, Any]) -> Scenario:
-        mistakes = Mistakes()
-        with mistakes.collect("environment."):
-            environment = self.environment(point["environment"])
-            environment.check(horizon)
-        mistakes.raise_any()
-        stream = self.stream
+    def facts(self, environment: Any, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
+        stream = self._stream
         fixed = stream.best_fixed_arm(block_edges(horizon))
-        columns = {
-            "horizon": horizon,
+        return {
             "data": stream.kind,
             "link": LINKS.name_of(environment.link),
             "arm_count": len(stream.arms),
@@ -106,13 +79,14 @@ class DataTable:
             "radius": environment.radius,
             "noise": environment.noise,
             "fixed_arm": fixed.name,
+            "fixed_block_reward": fixed.reward,
+            "fixed_block_rounds": fixed.rounds,
         }
-        by_block = {"fixed_block_reward": fixed.reward, "fixed_block_rounds": fixed.rounds}
-        return Scenario(environment, horizon, columns, by_block)
 
 
 def _environment(stream: Stream, link: str) -> Recorded:
-    rows, constants = (Bulk.of(stream.contexts), Bulk.of(stream.rewards)), stream.calibration(link)
+    known = {"contexts": Bulk.of(stream.contexts), "rewards": Bulk.of(stream.rewards)}
+    fields: dict[str, Any] = known | vars(stream.calibration(link))
     if stream.propensities is None:
-        return Recorded(*rows, **vars(constants), has_gaps=bool(np.isnan(stream.rewards).any()))
-    return Replayed(*rows, **vars(constants), chances=Bulk.of(stream.chances()))
+        return Recorded(**fields, has_gaps=bool(np.isnan(stream.rewards).any()))
+    return Replayed(**fields, chances=Bulk.of(stream.chances()))

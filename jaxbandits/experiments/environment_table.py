@@ -1,4 +1,4 @@
-"""The `[environment]` table, made into environments."""
+"""An `[environment]` table of arms, a drift and a reward, made into environments."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -7,104 +7,86 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.engine import fingerprint
-from jaxbandits.engine.experiment import Scenario
 from jaxbandits.environments.arms import ARMS, Arms, GivenArms
-from jaxbandits.environments.base import Environment
 from jaxbandits.environments.drifts import DRIFTS, Drift, GivenPath
-from jaxbandits.environments.rewards import REWARDS
+from jaxbandits.environments.rewards import REWARDS, Reward, Student
 from jaxbandits.environments.synthetic import Synthetic
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import sweep
-from jaxbandits.experiments.imports import import_subclass, is_importable_name
+from jaxbandits.experiments.imports import (
+    import_subclass,
+    instance,
+    is_importable_name,
+    kind_settings,
+    own_numbers,
+)
 from jaxbandits.experiments.schema import Follow
+from jaxbandits.experiments.world_table import FEEDBACK, WorldTable
 from jaxbandits.limits import MAX_ARMS
 from jaxbandits.numerics.links import LINKS
-from jaxbandits.numerics.settings import (
-    Choice,
-    Setting,
-    configured,
-    create,
-    is_whole,
-    parse,
-    settings_of,
-)
-from jaxbandits.simulation.rollout import HORIZON
+from jaxbandits.numerics.settings import Choice, Setting, is_whole, parse, settings_of
 
-KEYS = ("reward", "link", "noise", "dim", "radius", "arms", "drift", "data")
+_OF_REWARDS = ("link", "noise", "degrees")
+KEYS = ("reward", *_OF_REWARDS, "dim", "radius", "arms", "drift", "data", "kind", *FEEDBACK)
+
+_PARTS: dict[str, tuple[type, Mapping[str, Any]]] = {
+    "reward": (Reward, REWARDS),
+    "arms": (Arms, ARMS),
+    "drift": (Drift, DRIFTS),
+}
 _DEFAULT_KINDS = {"arms": "sphere", "drift": "rotation"}
 
 
-def make_environment(**settings: Any) -> Environment:
-    """One environment, from the keys of the `[environment]` table. Values may be traced, but not
-    swept. The defaults are the paper's linear experiment."""
-    if "data" in settings:
-        from jaxbandits.experiments.data_table import DataTable
-
-        read = {"data": settings.pop("data"), "link": settings.get("link", "identity")}
-        return DataTable(read, None, Path()).environment(settings)
-    return _build(_with_parts(settings, Path()))
+def synthetic(table: Mapping[str, Any]) -> Synthetic:
+    """The environment of a table that sweeps nothing."""
+    return _build(_with_parts(table, Path()))
 
 
-class EnvironmentTable:
-    """The table and the horizon, with their sweep checked but not yet spelt out."""
-
-    def __init__(self, given: Any, horizon: Any, folder: Path) -> None:
-        if isinstance(given, Synthetic):
-            parts = {"arms": {"kind": given.arms}, "drift": {"kind": given.drift}}
-            given = {"reward": given.reward, "dim": given.dim, "radius": given.radius} | parts
-        if isinstance(given, Environment):
-            raise InputError("environment: for data, give the table rather than the environment")
-        if not isinstance(given, Mapping):
-            raise InputError(f"environment = {given!r} must be a table")
-        mistakes, self.table = Mistakes(), {}
+class EnvironmentTable(WorldTable):
+    def __init__(self, given: Mapping[str, Any], horizon: Any, folder: Path) -> None:
+        mistakes, table = Mistakes(), {}
         with mistakes.collect("environment."):
-            self.table = _with_parts(given, folder)
+            table = _with_parts(given, folder)
         mistakes.raise_any()
-        path = self.table["drift"].get("path")
-        self.horizon = len(path) if horizon is None and isinstance(path, np.ndarray) else horizon
-        self.sweep = sweep.Sweep(
-            {"horizon": self.horizon, "environment": self.table}, self._is_integer
-        )
+        path = table["drift"].get("path")
+        is_set_by_path = horizon is None and isinstance(path, np.ndarray)
+        super().__init__(table, len(path) if is_set_by_path else horizon)
 
-    @property
-    def swept(self) -> list[str]:
-        return [_column(path) for path in self.sweep.swept]
+    def build(self, table: Mapping[str, Any], horizon: int) -> Synthetic:
+        return _build(self._following(table, horizon))
 
-    def scenarios(self) -> list[Scenario]:
-        mistakes, scenarios = Mistakes(), []
-        for point in self.sweep:
-            horizon = None
-            with mistakes.collect():
-                if point["horizon"] is None:
-                    raise InputError("horizon is required")
-                horizon = HORIZON.parse(point["horizon"])
-            with mistakes.collect("environment."):
-                table = self._following(point["environment"], horizon or 1)
-                environment = _build(table)
-                if horizon is not None:
-                    environment.check(horizon)
-                    columns = _columns(environment, point) | _columns(environment, {"": table})
-                    scenarios.append(Scenario(environment, horizon, {"horizon": horizon} | columns))
-        mistakes.raise_any()
-        return scenarios
+    def facts(self, environment: Any, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
+        drifts = ({"drift": one["drift"]} for one in (table, self._following(table, horizon)))
+        given = {
+            column(path): value
+            for drift in drifts
+            for path, value in sweep.leaves(drift)
+            if isinstance(value, int | float)
+        }
+        for key in ("reward", "arms"):
+            part = getattr(environment, key)
+            if type(part) not in _PARTS[key][1].values():
+                given |= {column((key, name)): one for name, one in own_numbers(part).items()}
+        if type(environment.reward) is Student:
+            given["degrees"] = environment.reward.degrees
+        return {
+            "reward": Choice(REWARDS).name_of(environment.reward),
+            "link": LINKS.name_of(environment.reward.link),
+            "arms": Choice(ARMS).name_of(environment.arms),
+            "arm_count": environment.arms.count,
+            "fresh": environment.arms.fresh,
+            "drift": Choice(DRIFTS).name_of(environment.drift),
+            "dim": environment.dim,
+            "radius": environment.radius,
+        } | given
 
-    def description(self) -> dict[str, Any]:
-        described: dict[str, Any] = fingerprint.describe(self.table)
-        return described
+    def column(self, path: sweep.Path) -> str:
+        return column(path)
 
-    def _is_integer(self, path: sweep.Path) -> bool:
-        if path[:2] == ("environment", "drift") and len(path) == 3:
-            kind = self.table["drift"]["kind"]
-            cls = (
-                DRIFTS.get(kind)
-                if isinstance(kind, str)
-                else kind
-                if isinstance(kind, type)
-                else None
-            )
-            return cls is not None and is_whole(settings_of(cls).get(path[-1]))
-        return path[-1] in ("horizon", "dim", "count")
+    def is_integer(self, path: sweep.Path) -> bool:
+        if len(path) == 2 and path[0] in _PARTS:
+            return is_whole(_settings(path[0], self.table[path[0]]).get(path[1]))
+        return path == ("dim",)
 
     def _following(self, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
         """With a number for each setting of the drift that follows the horizon."""
@@ -114,33 +96,54 @@ class EnvironmentTable:
                 with mistakes.collect(f"drift.{key}."):
                     rule = Follow.read(value)
                     number = rule.times * horizon**rule.power
-                    drift[key] = (
-                        round(number) if self._is_integer(("environment", "drift", key)) else number
-                    )
+                    is_rounded = self.is_integer(("drift", key)) and np.isfinite(number)
+                    drift[key] = round(number) if is_rounded else number
         mistakes.raise_any()
         return {**table, "drift": drift}
 
 
+def column(path: sweep.Path) -> str:
+    """The column of a key of the table, such as `drift_period` for ("drift", "period")."""
+    if path == ("arms", "count"):
+        return "arm_count"
+    is_usual = path[0] == "drift" and path[1] in ("path_length", "changes", "turns")
+    return "_".join(path[1:] if is_usual else path)
+
+
 def _with_parts(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """With `arms` and `drift` as tables that have a kind, their files read and classes imported."""
+    """With `arms` and `drift` as tables that have a kind, their files read and classes imported.
+    `reward` is such a table only if it is a user's class, since the others' keys stand outside."""
     table, mistakes = dict(given), Mistakes()
-    for key, default in _DEFAULT_KINDS.items():
+    for key, (parent, kinds) in _PARTS.items():
         part = table.get(key, {})
-        if isinstance(part, list) or hasattr(part, "__array__"):
+        if key != "reward" and (isinstance(part, list) or hasattr(part, "__array__")):
             part = {"kind": "file", "path": part}
-        table[key] = part = (
-            {"kind": default, **part} if isinstance(part, Mapping) else {"kind": part}
-        )
+        default = _DEFAULT_KINDS.get(key, "gaussian")
+        part = {"kind": default, **part} if isinstance(part, Mapping) else {"kind": part}
         with mistakes.collect(f"{key}.kind = "):
-            if key == "drift" and (
-                is_importable_name(part["kind"]) or isinstance(part["kind"], type)
-            ):
-                part["kind"] = import_subclass(part["kind"], Drift)
-        if "path" in part:
+            if is_importable_name(part["kind"]) or isinstance(part["kind"], type):
+                part["kind"] = import_subclass(part["kind"], parent)
+        if "path" in part and "path" not in _settings(key, part):
             with mistakes.collect(f"{key}.path: "):
                 part["path"] = _matrix(part["path"], folder)
+        is_built_in = any(
+            one is part["kind"] or one is type(part["kind"]) for one in kinds.values()
+        )
+        if key != "reward" or (isinstance(part["kind"], type | parent) and not is_built_in):
+            with mistakes.collect(f"{key}."):
+                table[key] = sweep.with_tuples(part, _settings(key, part))
+        elif key in table:
+            table |= {"reward": part.pop("kind")} | part
     mistakes.raise_any()
     return table
+
+
+def _settings(key: str, part: Any) -> Mapping[str, Setting]:
+    """Those of a part's kind. Empty if that is not known, which `_part` will report."""
+    (parent, kinds), kind = _PARTS[key], part.get("kind") if isinstance(part, Mapping) else None
+    kind = kinds.get(kind) if isinstance(kind, str) else kind
+    is_known = isinstance(kind, parent) or (isinstance(kind, type) and issubclass(kind, parent))
+    return kind_settings(kind) if is_known else {}
 
 
 def _matrix(given: Any, folder: Path) -> Any:
@@ -155,10 +158,10 @@ def _build(table: Mapping[str, Any]) -> Synthetic:
     mistakes.add(*(f"{key} is not a key. {suggest(key, KEYS)}" for key in table if key not in KEYS))
     with mistakes.collect():
         parts["reward"] = _reward(table)
-    for key, kinds in (("arms", ARMS), ("drift", DRIFTS)):
+    for key in _DEFAULT_KINDS:
         with mistakes.collect(f"{key}."):
-            parts[key] = _part(table[key], kinds)
-    own = {key: table[key] for key in ("dim", "radius") if key in table}
+            parts[key] = _part(key, table[key])
+    own = {key: table[key] for key in settings_of(Synthetic) if key in table}
     with mistakes.collect():
         own = parse(settings_of(Synthetic), own)
     mistakes.raise_any()
@@ -175,56 +178,40 @@ def _build(table: Mapping[str, Any]) -> Synthetic:
 
 def _reward(table: Mapping[str, Any]) -> Any:
     family = table.get("reward", "gaussian")
-    if isinstance(family, tuple(REWARDS.values())):
-        return family
-    cls = Setting("reward", Choice(REWARDS)).parse(family)
-    if "noise" in table and "noise" not in settings_of(cls):
-        raise InputError(f"noise is a setting of gaussian rewards, and these are {family}")
-    return create(cls, {key: table[key] for key in ("link", "noise") if key in table})
+    outside = {key: table[key] for key in _OF_REWARDS if key in table}
+    if isinstance(family, Mapping):
+        mistakes = Mistakes()
+        for key in outside.keys() - {"link"}:
+            mistakes.add(f"{key} goes inside reward = {{ kind = ... }} for a class of your own")
+        with mistakes.collect("reward."):
+            built = instance({**outside, **family})
+        mistakes.raise_any()
+        return built
+    if not isinstance(family, Reward | type):
+        family = Setting("reward", Choice(REWARDS)).parse(family)
+    for key, owner in (("noise", "gaussian"), ("degrees", "student")):
+        if key in outside and key not in kind_settings(family):
+            name = table.get("reward", "gaussian")
+            raise InputError(f"{key} is a setting of {owner} rewards, and these are {name}")
+    return instance({"kind": family, **outside})
 
 
-def _part(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> Any:
+def _part(key: str, table: Mapping[str, Any]) -> Any:
+    (parent, kinds), kind = _PARTS[key], table["kind"]
+    if not isinstance(kind, type | parent):
+        kind = Setting("kind", Choice(kinds)).parse(kind)
+    if kind is not GivenArms and kind is not GivenPath:
+        return instance({**table, "kind": kind})
+
     settings = {key: value for key, value in table.items() if key != "kind"}
-    kind = table["kind"]
-    if isinstance(kind, Drift | Arms):
-        return configured(kind, settings)
-    cls: Any = kind if isinstance(kind, type) else Setting("kind", Choice(kinds)).parse(kind)
-    if cls not in (GivenArms, GivenPath):
-        return create(cls, settings)
-
     rows = settings.pop("path", None)
     if settings.get("fresh") is False:
         del settings["fresh"]
     mistakes = [f"{key} does not go with kind = 'file', which takes only path" for key in settings]
     if rows is None:
         mistakes.append("path is required")
-    elif cls is GivenArms and len(rows) > MAX_ARMS:
+    elif kind is GivenArms and len(rows) > MAX_ARMS:
         mistakes.append(f"path has {len(rows):,} arms, and the limit is {MAX_ARMS:,}")
     if mistakes:
         raise InputError(*mistakes)
-    return GivenArms(count=len(rows), rows=rows) if cls is GivenArms else GivenPath(rows)
-
-
-def _columns(environment: Synthetic, table: Mapping[str, Any]) -> dict[str, Any]:
-    given = {
-        _column(path): value
-        for path, value in sweep.leaves(table)
-        if "drift" in path and isinstance(value, int | float)
-    }
-    return {
-        "reward": Choice(REWARDS).name_of(environment.reward),
-        "link": LINKS.name_of(environment.reward.link),
-        "arms": Choice(ARMS).name_of(environment.arms),
-        "arm_count": environment.arms.count,
-        "fresh": environment.arms.fresh,
-        "drift": Choice(DRIFTS).name_of(environment.drift),
-        "dim": environment.dim,
-        "radius": environment.radius,
-    } | given
-
-
-def _column(path: sweep.Path) -> str:
-    if path[1:2] == ("drift",):
-        own = path[2] in ("path_length", "changes", "turns")
-        return "_".join(path[2:] if own else path[1:])
-    return "arm_count" if path[-1] == "count" else path[-1]
+    return GivenArms(count=len(rows), rows=rows) if kind is GivenArms else GivenPath(rows)

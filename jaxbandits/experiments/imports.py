@@ -1,10 +1,15 @@
-"""Finding a user's own class by its name."""
+"""A user's own class: finding it by its name, and making an instance from a table."""
 
 import importlib
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
+import jax
+import numpy as np
+
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.settings import Configurable, Setting, configured, create, settings_of
 
 
 def is_importable_name(name: Any) -> bool:
@@ -14,8 +19,8 @@ def is_importable_name(name: Any) -> bool:
 def import_subclass(name: str | type, parent: type) -> Any:
     """The class `"package.module:Class"`, or the class itself. Importing runs that module."""
     found: Any = name
-    if isinstance(name, str):
-        module, _, attribute = name.partition(":")
+    if is_importable_name(name):
+        module, _, attribute = str(name).partition(":")
         try:
             found = getattr(importlib.import_module(module), attribute)
         except Exception as error:  # the user's module may raise anything
@@ -27,3 +32,31 @@ def import_subclass(name: str | type, parent: type) -> Any:
     if inspect.isabstract(found):
         raise InputError(f"{name!r} lacks {', '.join(sorted(vars(found)['__abstractmethods__']))}")
     return found
+
+
+def kind_settings(kind: Any) -> Mapping[str, Setting]:
+    """Those of a class or an instance."""
+    return settings_of(kind if isinstance(kind, type) else type(kind))
+
+
+def instance(table: Mapping[str, Any]) -> Any:
+    """The table's `kind`, which is a class or an instance, with its other keys as settings."""
+    kind, settings = table["kind"], {key: one for key, one in table.items() if key != "kind"}
+    made = create(kind, settings) if isinstance(kind, type) else configured(kind, settings)
+    check_leaves(made)
+    return made
+
+
+def own_numbers(one: Configurable) -> dict[str, float]:
+    """Its numeric settings, whether they were given or are its defaults."""
+    values = {key: getattr(one, key) for key in kind_settings(one)}
+    return {key: value for key, value in values.items() if type(value) in (int, float)}
+
+
+def check_leaves(one: Configurable) -> None:
+    for path, leaf in jax.tree.leaves_with_path(one):
+        if not isinstance(leaf, int | float | np.generic | np.ndarray | jax.Array):
+            raise InputError(
+                f"{jax.tree_util.keystr(path)[1:]} = {leaf!r} is no number, so "
+                f"{type(one).__name__} must declare it with jaxbandits.static()"
+            )

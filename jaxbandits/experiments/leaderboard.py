@@ -1,22 +1,20 @@
-"""Many policies in many worlds, each against the fixed γ that was best in hindsight."""
+"""The preset `leaderboard`, with each policy against the fixed γ that was best in hindsight."""
 
 import dataclasses
-import tomllib
+import json
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from jaxbandits.analysis import standings
-from jaxbandits.engine.experiment import Experiment
+from jaxbandits.analysis.result import Result
 from jaxbandits.engine.job import Job
-from jaxbandits.experiments import reading
-from jaxbandits.experiments.policy_table import settings_for
+from jaxbandits.experiments import presets, reading
 from jaxbandits.experiments.simulate import run_into
-from jaxbandits.store import files
-from jaxbandits.store.folder import Folder, check_study
+from jaxbandits.store.folder import Folder
 
 _YARDSTICK = "fixed gamma: "
 
@@ -25,55 +23,45 @@ _YARDSTICK = "fixed gamma: "
 class Leaderboard:
     rows: pd.DataFrame
     """One for each world, exploration and policy."""
-    warnings: list[str]
-
-
-def experiments(trials: int, seed: int) -> dict[tuple[str, str], Experiment]:
-    """By family of rewards and world."""
-    study = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    horizon, exploring = study.pop("horizon"), {"exploration": study.pop("exploration")}
-    gammas = {"from": 0.8, "to": 1 - 1 / horizon, "count": 16, "scale": "discount"}
-    found = {}
-    for family, part in study.items():
-        labels = [
-            "".join([one["name"], *(f", {k} = {v}" for k, v in one.items() if k != "name")])
-            for one in part["policies"]
-        ]
-        policies: list[dict[str, Any]] = [
-            one | {"label": label} for one, label in zip(part["policies"], labels, strict=True)
-        ]
-        policies += [
-            {"name": name, "label": _YARDSTICK + name, "gamma": gammas}
-            for name in part["yardstick"]
-        ]
-        policies = [
-            one | exploring if "exploration" in settings_for(one["name"]) else one
-            for one in policies
-        ]
-        for world, environment in part["worlds"].items():
-            table = {"environment": environment, "policy": policies, "horizon": horizon}
-            found[family, world] = reading.from_table(
-                table | {"trials": trials, "seed": seed}, Path()
-            )
-    return found
+    warnings: list[Warning]
 
 
 def leaderboard(
     out: Path, trials: int, seed: int, executor: Executor, replace: bool
 ) -> Leaderboard:
-    """`out` gets the table and its figure, and an ordinary output folder for each world."""
-    planned = experiments(trials, seed)
-    folders = {key: Folder(out / "-".join(" ".join(key).split())) for key in planned}
-    check_study(out, [(folders[key], planned[key].description) for key in planned], replace)
-    tables, warnings = [], []
-    for (family, world), experiment in planned.items():
-        folder = folders[family, world]
-        analysis = run_into(Job(experiment, executor, folder.path), folder.path, replace).analysis
-        is_yardstick = np.asarray(analysis.summary["label"].str.startswith(_YARDSTICK))
-        table = standings.against_hindsight(analysis, is_yardstick)
+    """`out` is an ordinary output folder. It also gets the standings and their figure, and each
+    world's share of the results in a folder that `load` opens."""
+    experiment = reading.from_file(presets.files()["leaderboard"], trials=trials, seed=seed)
+    names = {
+        label: "-".join(label.replace(":", "").split()) for label in experiment.swept["worlds"]
+    }
+    folder = Folder(out)
+    if any((out / name).is_dir() for name in names.values()):
+        folder.adopt(experiment.description)
+    result, tables = run_into(Job(experiment, executor, out), out, replace), []
+    for label, name in names.items():
+        own = Result(_in_world(result.data, label))
+        is_yardstick = np.asarray(own.analysis.summary["label"].str.startswith(_YARDSTICK))
+        table = standings.against_hindsight(own.analysis, is_yardstick)
+        family, world = label.split(": ")
         tables.append(table.assign(family=family, world=world)[["family", "world", *table.columns]])
-        warnings += [f"{world}: {warning}" for warning in analysis.warnings()]
+        folder.record(Folder(out / name).write_copy(own.data, own.tables()))
     rows = pd.concat(tables, ignore_index=True)
-    files.write_csv(out / "leaderboard.csv", rows)
-    standings.draw(rows).save(out)
-    return Leaderboard(rows, warnings)
+    folder.write_tables({"leaderboard": rows})
+    folder.record(standings.draw(rows).save(out))
+    return Leaderboard(rows, result.analysis.warnings())
+
+
+def _in_world(data: xr.Dataset, label: str) -> xr.Dataset:
+    """The dataset of an experiment that has only this world, and the policies that play in it."""
+    own = data.isel(config=data["world"] == label)
+    experiment, swept = (json.loads(data.attrs[name]) for name in ("experiment", "swept"))
+    tables = dict(zip(swept["policies"], experiment["policy"], strict=True))
+    policies = {name: swept["policies"][name] for name in own["label"].values}
+    changes = {
+        "experiment": experiment | {"policy": [tables[name] for name in policies]},
+        "swept": {"environment": [], "worlds": {label: []}, "policies": policies},
+        "timings": [one for one in json.loads(data.attrs["timings"]) if one["world"] == label],
+    }
+    own = own.assign_attrs({name: json.dumps(one) for name, one in changes.items()})
+    return own.assign_coords(config=range(own.sizes["config"]))

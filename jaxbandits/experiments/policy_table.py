@@ -1,23 +1,22 @@
 """A `[[policy]]` table, made into policies."""
 
-from collections.abc import Collection, Mapping
+import fnmatch
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
-
-import jax
-import numpy as np
 
 from jaxbandits.engine import fingerprint
 from jaxbandits.engine.experiment import Entry, Variant
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import sweep
-from jaxbandits.experiments.imports import import_subclass, is_importable_name
-from jaxbandits.numerics.settings import Setting, Several, create, is_whole, parse, settings_of
+from jaxbandits.experiments.imports import check_leaves, import_subclass, is_importable_name
+from jaxbandits.experiments.schema import check_label
+from jaxbandits.numerics.settings import Setting, create, is_whole, parse, settings_of
 from jaxbandits.policies import description
 from jaxbandits.policies.assume import Assuming
 from jaxbandits.policies.base import Policy
 from jaxbandits.policies.registry import ALGORITHMS, NAMES, WRAPPERS
 from jaxbandits.policies.spec import filled, keys_of, values_of
-from jaxbandits.store.names import column_of
+from jaxbandits.variables import column_of
 
 PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
 
@@ -44,7 +43,7 @@ def make_policy(name: str | type[Policy[Any]] | Policy[Any], **settings: Any) ->
         policy = filled(WRAPPERS[name](make_policy(**as_table(settings["base"]))), fields)
     else:
         policy = create(import_subclass(name, Policy), {}, **fields)
-    _check_leaves(policy)
+    check_leaves(policy)
     return Assuming(policy, values=values, factors=factors) if "assume" in settings else policy
 
 
@@ -70,27 +69,43 @@ class PolicyTable:
 
     def __init__(self, given: Any) -> None:
         table = as_table(given)
-        self.label = table.pop("label", None)
-        if self.label is not None and not (isinstance(self.label, str) and self.label.strip()):
-            raise InputError(f"label = {self.label!r} must be some text")
+        self.label = check_label(table.pop("label", None))
         allowed = settings_for(table["name"], table.get("base"))
+        self._worlds = None if "worlds" in allowed else table.pop("worlds", None)
         self.table, self.name = _with_tuples(table, allowed), _display_name(table)
         self.sweep = sweep.Sweep(self.table, lambda path: is_whole(allowed.get(path[-1])))
 
-    def entry(self, label: str, record: Collection[str] = ()) -> Entry:
+    def worlds(self, labels: Sequence[str]) -> list[str] | None:
+        """The labels of the worlds in which it plays, or None if it plays in all."""
+        if self._worlds is None:
+            return None
+        patterns = self._worlds if isinstance(self._worlds, list) else [self._worlds]
+        if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
+            raise InputError(f"worlds = {self._worlds!r} must be a label, or a list of labels")
+        found = {one: [one] if one in labels else fnmatch.filter(labels, one) for one in patterns}
+        if unknown := [pattern for pattern, matches in found.items() if not matches]:
+            raise InputError(f"worlds: {unknown[0]!r} is no label. {suggest(unknown[0], labels)}")
+        return [label for label in labels if any(label in own for own in found.values())]
+
+    def entry(
+        self, label: str, scenarios: Sequence[int], record: Collection[str], taken: Collection[str]
+    ) -> Entry:
+        """`taken` has the names that the results use for something other than a setting."""
         mistakes, variants = Mistakes(), []
         for point in self.sweep:
             with mistakes.collect():
                 policy = make_policy(**point)
-                own = {key: one for key, one in _own_numbers(policy).items() if key not in record}
-                variants.append(Variant(policy, own | _columns(point)))
+                own = {column_of(key, taken): one for key, one in _own_numbers(policy).items()}
+                own = {name: value for name, value in own.items() if name not in record}
+                variants.append(Variant(policy, own | _columns(point, taken)))
         mistakes.raise_any()
-        return Entry(self.name, label, variants, [_column(path) for path in self.sweep.swept])
+        swept = [column(path, taken) for path in self.sweep.swept]
+        return Entry(self.name, label, variants, swept, scenarios)
 
-    def distinction(self) -> str:
+    def distinction(self, taken: Collection[str]) -> str:
         """Its settings in a few words, for a label that the bare name cannot serve as."""
         given = [
-            f"{_column(path)} swept" if path in self.sweep.swept else f"{_column(path)} = {value}"
+            column(path, taken) + (" swept" if path in self.sweep.swept else f" = {value}")
             for path, value in sweep.leaves(self.table)
             if path[-1] not in ("name", "base")
         ]
@@ -110,13 +125,9 @@ def as_table(given: Any) -> dict[str, Any]:
 
 
 def _with_tuples(table: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:
-    """With tuples for the settings that hold several values, so that those are not swept."""
-    table = dict(table)
-    for key, value in table.items():
-        if key == "base" and _is_wrapper(table["name"]) and isinstance(value, Mapping):
-            table[key] = _with_tuples(value, allowed)
-        elif key in allowed and isinstance(allowed[key].domain, Several):
-            table[key] = allowed[key].parse(value)
+    table = sweep.with_tuples(table, allowed)
+    if _is_wrapper(table["name"]) and isinstance(table["base"], Mapping):
+        table["base"] = _with_tuples(table["base"], allowed)
     return table
 
 
@@ -141,9 +152,9 @@ def _display_name(table: Mapping[str, Any]) -> str:
     return name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
 
 
-def _columns(point: Mapping[str, Any]) -> dict[str, Any]:
+def _columns(point: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]:
     return {
-        _column(path): str(value) if isinstance(value, tuple) else value
+        column(path, taken): str(value) if isinstance(value, tuple) else value
         for path, value in sweep.leaves(point)
         if path[-1] != "name" and not (path[-1] == "base" and isinstance(value, str))
         if isinstance(value, int | float | str | tuple)
@@ -157,22 +168,13 @@ def _own_numbers(policy: Policy[Any]) -> dict[str, float]:
     if type(policy) in NAMES:
         return {}
     values = values_of(policy).items()
-    return {column_of(key): value for key, value in values if type(value) in (int, float)}
+    return {key: value for key, value in values if type(value) in (int, float)}
 
 
-def _column(path: sweep.Path) -> str:
+def column(path: sweep.Path, taken: Collection[str]) -> str:
     if "assume" in path:
         return "_".join(["assumed", *path[path.index("assume") + 1 :]])
-    return column_of(path[-1])
-
-
-def _check_leaves(policy: Policy[Any]) -> None:
-    for path, leaf in jax.tree.leaves_with_path(policy):
-        if not isinstance(leaf, int | float | np.generic | np.ndarray | jax.Array):
-            raise InputError(
-                f"{jax.tree_util.keystr(path)[1:]} = {leaf!r} is no number, so "
-                f"{type(policy).__name__} must declare it with jaxbandits.static()"
-            )
+    return column_of(path[-1], taken)
 
 
 def _is_wrapper(name: Any) -> bool:

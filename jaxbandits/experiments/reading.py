@@ -5,23 +5,23 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 
+from jaxbandits.analysis import columns
+from jaxbandits.engine import outline
 from jaxbandits.engine.drift_free import check_needs_no_path
 from jaxbandits.engine.experiment import Entry, Experiment, Scenario
+from jaxbandits.environments.base import pose
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.experiments import presets, sweep
-from jaxbandits.experiments.environment_table import EnvironmentTable
+from jaxbandits.experiments import presets, sweep, world_table
 from jaxbandits.experiments.policy_table import PolicyTable
 from jaxbandits.experiments.schema import MAX_CONFIGS, TopLevel
+from jaxbandits.experiments.worlds import Worlds
 from jaxbandits.numerics.pytree import cast
-from jaxbandits.simulation.rollout import pose, trial_key
-
-if TYPE_CHECKING:
-    from jaxbandits.experiments.data_table import DataTable
+from jaxbandits.simulation.rollout import trial_key
 
 _TRIALS, _TRIALS_ON_DATA = 20, 3
 
@@ -57,23 +57,24 @@ def from_file(name: str | Path, **overrides: Any) -> Experiment:
 def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
     """`folder` is where relative paths start."""
     table, mistakes = sweep.plain(given), Mistakes()
-    top, world, tables = TopLevel(), None, dict[str, PolicyTable]()
+    top, worlds, tables = TopLevel(), None, dict[str, PolicyTable]()
     with mistakes.collect():
         top = TopLevel.read(table)
     with mistakes.collect():
-        place = table.get("environment", {})
-        has_data = isinstance(place, Mapping) and "data" in place
-        world = _table_class(has_data)(place, table.get("horizon"), folder)
-    policies = table.get("policy", [])
-    if policies == []:
+        worlds = Worlds(table.get("environment", {}), table.get("horizon"), folder)
+    policies, chosen = table.get("policy", []), dict[str, list[str] | None]()
+    if isinstance(policies, list) and not policies:
         mistakes.add("policy is required: add at least one [[policy]] table")
     for number, policy in enumerate(policies if isinstance(policies, list) else [policies], 1):
         with mistakes.collect(f"policy {number}: "):
             one = PolicyTable(policy)
-            tables[f"policy {number} ({one.name}): "] = one
+            prefix = f"policy {number} ({one.name}): "
+            chosen[prefix], tables[prefix] = one.worlds(worlds.labels) if worlds else None, one
 
-    configs = len(world.sweep if world else [0]) * sum(len(one.sweep) for one in tables.values())
-    if configs > MAX_CONFIGS:
+    sizes = {prefix: worlds.size(own) if worlds else 1 for prefix, own in chosen.items()}
+    if (
+        configs := sum(sizes[prefix] * len(one.sweep) for prefix, one in tables.items())
+    ) > MAX_CONFIGS:
         mistakes.add(
             f"there are {configs:,} configs, and the limit is {MAX_CONFIGS:,}: sweep fewer values"
         )
@@ -81,48 +82,56 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
 
     scenarios, entries = [], list[Entry]()
     with mistakes.collect():
-        scenarios = world.scenarios() if world else []
-    for (prefix, one), label in zip(tables.items(), _labels(list(tables.values())), strict=True):
+        scenarios = worlds.scenarios() if worlds else []
+    taken, stream = _taken_names(scenarios, mistakes), worlds.stream() if worlds else None
+    labels = _labels(list(tables.values()), taken)
+    for (prefix, one), label in zip(tables.items(), labels, strict=True):
         with mistakes.collect(prefix):
             if any(label == entry.label for entry in entries):
                 mistakes.add(f"{prefix}label = {label!r} is taken by an earlier policy")
-            entries.append(one.entry(label, top.record))
-            if has_data and scenarios:
+            own = chosen[prefix]
+            numbers = [n for n, s in enumerate(scenarios) if not own or s.settings["world"] in own]
+            entries.append(one.entry(label, numbers, top.record, taken))
+            if stream and scenarios:
                 _check_needs_no_path(entries[-1], max(scenarios, key=lambda one: one.horizon))
     mistakes.raise_any()
 
-    assert world is not None
-    record = tuple(dict.fromkeys(top.record))
-    trials = top.trials or (_TRIALS_ON_DATA if has_data else _TRIALS)
+    assert worlds is not None
+    played = {scenarios[n].settings.get("world") for entry in entries for n in entry.scenarios}
+    if idle := [label for label in worlds.labels if label not in played]:
+        raise InputError(*(f"no policy plays in the world {label!r}" for label in idle))
+    record = sorted(set(top.record))
+    trials = top.trials or (_TRIALS_ON_DATA if stream else _TRIALS)
     description = top.model_dump(include={"seed", "dtype", "checkpoints"}) | {
         "trials": trials,
-        "horizon": world.horizon,
-        "record": sorted(record),
-        "environment": world.description(),
+        "record": record,
+        **worlds.description(),
         "policy": [one.description() for one in tables.values()],
     }
-    checkpoints = min(top.checkpoints, max(scenario.horizon for scenario in scenarios))
     return Experiment(
-        scenarios,
-        world.swept,
-        entries,
-        trials,
-        top.seed,
-        top.dtype,
-        top.backend,
-        checkpoints,
-        tuple(sorted(record)),
-        description,
-        None if isinstance(world, EnvironmentTable) else world.stream.about(),
+        scenarios=scenarios,
+        swept=worlds.swept(),
+        entries=entries,
+        trials=trials,
+        seed=top.seed,
+        dtype=top.dtype,
+        backend=top.backend,
+        checkpoints=min(top.checkpoints, max(scenario.horizon for scenario in scenarios)),
+        record=tuple(record),
+        taken=taken,
+        description=description,
+        stream=stream,
     )
 
 
-def _table_class(has_data: bool) -> "type[EnvironmentTable | DataTable]":
-    if not has_data:
-        return EnvironmentTable
-    from jaxbandits.experiments.data_table import DataTable  # the readers are slow to import
-
-    return DataTable
+def _taken_names(scenarios: Sequence[Scenario], mistakes: Mistakes) -> frozenset[str]:
+    """The names that a policy's setting must yield. A world's own may not clash with the others."""
+    produced = {*outline.NAMES, *columns.COLUMNS}
+    given = {name for scenario in scenarios for name in scenario.settings}
+    for name in given & produced:
+        if name.startswith("reward_"):
+            mistakes.add(f"environment.reward: a setting would take the results' column {name}")
+    return frozenset({*produced, *world_table.COLUMNS, *given})
 
 
 def _check_needs_no_path(entry: Entry, scenario: Scenario) -> None:
@@ -136,11 +145,12 @@ def _check_needs_no_path(entry: Entry, scenario: Scenario) -> None:
         check_needs_no_path(variant.policy, problem)
 
 
-def _labels(tables: Sequence[PolicyTable]) -> list[str]:
+def _labels(tables: Sequence[PolicyTable], taken: frozenset[str]) -> list[str]:
     """A policy's name is its label, unless that is taken: then its settings are added."""
     labels: list[str] = []
     given = {one.label for one in tables}
     for one in tables:
         is_taken = one.name in labels or one.name in given
-        labels.append(one.label or (f"{one.name} ({one.distinction()})" if is_taken else one.name))
+        name = f"{one.name} ({one.distinction(taken)})" if is_taken else one.name
+        labels.append(one.label or name)
     return labels

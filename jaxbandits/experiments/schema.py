@@ -53,6 +53,12 @@ class TopLevel(Table):
     policy: Any = None
 
 
+def check_label(label: Any) -> str | None:
+    if label is not None and not (isinstance(label, str) and label.strip()):
+        raise InputError(f"label = {label!r} must be some text")
+    return label
+
+
 def _column(name: Any) -> str | int:
     if isinstance(name, bool) or not isinstance(name, str | int):
         raise PydanticCustomError("column", "must be a column's name, or its position from 0")

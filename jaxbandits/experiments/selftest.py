@@ -119,6 +119,7 @@ def _runner(
     def run() -> Result:
         with local_threads(workers) as threads:
             experiment = reading.from_table(table, Path())
-            return Job(experiment, threads, None, shown=False, machine=machine).run_in_memory()
+            job = Job(experiment, threads, None, shown=False, machine=machine)
+            return Result(job.run_in_memory())
 
     return run

@@ -14,14 +14,17 @@ from jaxbandits.engine.execute import check_executor, local_threads
 from jaxbandits.engine.job import Job
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
-from jaxbandits.experiments import reading
+from jaxbandits.experiments import migration, reading
 from jaxbandits.experiments.policy_table import PolicyLike
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.store.folder import Folder
+from jaxbandits.store.holdings import Holdings
+
+WorldLike = Mapping[str, Any] | Environment | type[Environment]
 
 
 def simulate(
-    environment: Mapping[str, Any] | Environment,
+    environment: WorldLike | Sequence[WorldLike],
     policies: PolicyLike | Sequence[PolicyLike],
     *,
     horizon: int | Sequence[int] | Mapping[str, Any] | None = None,
@@ -43,12 +46,12 @@ def simulate(
     A list, a vector or a range in place of a number is swept.
 
     Args:
-        environment: the `[environment]` table. `arms` and `drift` may also be arrays, and the
-            `path` of `data` a DataFrame or an array.
+        environment: the `[environment]` table, an `Environment`, or a list of those for several
+            worlds. `arms` and `drift` may also be arrays, and the `path` of `data` a DataFrame.
         policies: `[[policy]]` tables, or bare names. A name may also be a class or an instance.
         trials: by default 20, or 3 on data.
         backend: "kernel", "xla", or "auto" for the kernel where it can run and is the quicker.
-        out: a folder that keeps each finished chunk, so that the same call resumes or extends it.
+        out: a folder that keeps each finished chunk, so that only new runs are computed.
         replace: discard the results that `out` holds.
         workers: threads of this process. The default is one for each core.
         executor: computes the chunks instead of those threads.
@@ -82,7 +85,9 @@ def run_into(job: Job, out: Path, replace: bool) -> Result:
     """Compute what a folder lacks, and write its results and their tables."""
     folder = Folder(out)
     with folder.exclusive(job.experiment.description, replace):
-        job.run_into(folder, replace)
+        holdings = _claim(job, folder, replace)
+        job.fill(holdings)
+        job.gather(holdings, folder)
         result = Result(folder.open())
         folder.finish(result.tables())
     return result
@@ -90,7 +95,14 @@ def run_into(job: Job, out: Path, replace: bool) -> Result:
 
 def run_shard(job: Job, out: Path, number: int, count: int) -> None:
     """Compute the `number`-th of `count` shares of what a folder lacks, and gather nothing."""
-    job.run_shard(Folder(out), number, count)
+    job.fill(_claim(job, Folder(out), replace=False), slice(number - 1, None, count))
+
+
+def _claim(job: Job, folder: Folder, replace: bool) -> Holdings:
+    folder.claim(job.experiment.description, replace)
+    holdings = job.holdings(folder)
+    migration.carry_over(job, folder, holdings)
+    return holdings
 
 
 @contextmanager

@@ -10,11 +10,12 @@ import numpy as np
 
 from jaxbandits.errors import InputError, Mistakes
 from jaxbandits.experiments.schema import MAX_POINTS, Range
+from jaxbandits.numerics.settings import Setting, Several
 
 Path: TypeAlias = tuple[str, ...]
 """The keys that lead to a value in nested tables."""
 
-_NEVER_SWEPT = (("drift", "at"), ("drift", "path"), ("arms", "path"))
+_NEVER_SWEPT = (("drift", "at"), ("drift", "path"), ("arms", "path"), ("data", "features"))
 _RANGE_KEYS = {"from", "to"}
 
 
@@ -29,6 +30,12 @@ def plain(value: Any) -> Any:
         array = np.asarray(value)
         return array.tolist() if array.ndim < 2 else array
     return value
+
+
+def with_tuples(table: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:
+    """With tuples for the settings that hold several values, so that those are not swept."""
+    several = {key: one for key, one in allowed.items() if isinstance(one.domain, Several)}
+    return {key: several[key].parse(one) if key in several else one for key, one in table.items()}
 
 
 class Sweep:
@@ -58,7 +65,7 @@ class Sweep:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for values in itertools.product(*self._axes.values()):
-            yield _substituted(self._table, dict(zip(self._axes, values, strict=True)), ())
+            yield substituted(self._table, dict(zip(self._axes, values, strict=True)))
 
 
 def leaves(table: Mapping[str, Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -81,18 +88,19 @@ def _values(given: list[Any] | Mapping[str, Any], integer: bool) -> list[Any]:
     else:
         raise InputError(f" = {given!r} must be one value, or a list of numbers to sweep")
     if integer:
-        values = [round(value) if math.isfinite(value) else value for value in values]
+        values = [round(value) if abs(value) < math.inf else value for value in values]
     return list(dict.fromkeys(values))
 
 
-def _substituted(
-    table: Mapping[str, Any], values: Mapping[Path, Any], path: Path
+def substituted(
+    table: Mapping[str, Any], values: Mapping[Path, Any], path: Path = ()
 ) -> dict[str, Any]:
+    """A copy of nested tables, with other values at some paths."""
     result = {}
     for key, value in table.items():
         if (*path, key) in values:
             value = values[*path, key]
         elif isinstance(value, Mapping):
-            value = _substituted(value, values, (*path, key))
+            value = substituted(value, values, (*path, key))
         result[key] = value
     return result

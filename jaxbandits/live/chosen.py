@@ -10,7 +10,6 @@ from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.spec import configure, keys_of
-from jaxbandits.store.names import column_of
 
 if TYPE_CHECKING:
     from jaxbandits.analysis.result import Result
@@ -61,6 +60,6 @@ def _at(table: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:
         elif key == "base" and isinstance(value, Mapping):
             point[key] = _at(value, row)
         elif isinstance(value, list) or (isinstance(value, Mapping) and "from" in value):
-            found = row.get(column_of(key), value)
+            found = row.get(f"policy_{key}", row.get(key, value))
             point[key] = value if isinstance(found, str) else found  # text stands for a tuple
     return point

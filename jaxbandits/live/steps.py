@@ -12,13 +12,14 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxbandits.environments.sampling import streams
 from jaxbandits.errors import InputError
 from jaxbandits.live import bounded
 from jaxbandits.live.device import inline, working_in
 from jaxbandits.live.packing import Layout, Packed, is_key
 from jaxbandits.numerics.pytree import Pytree, cast
 from jaxbandits.policies.base import Info, Policy
-from jaxbandits.simulation.rollout import streams, trial_key
+from jaxbandits.simulation.rollout import trial_key
 from jaxbandits.simulation.round import is_sound
 from jaxbandits.theory.problem import Problem
 

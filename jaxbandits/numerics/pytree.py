@@ -3,6 +3,8 @@
 import abc
 import dataclasses
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
@@ -122,3 +124,11 @@ def cast(tree: T, dtype: DTypeLike, xp: ModuleType = jnp) -> T:
 
     converted: T = jax.tree.map(convert, tree, is_leaf=lambda node: isinstance(node, Bulk))
     return converted
+
+
+@contextmanager
+def unless_traced() -> Iterator[None]:
+    """Run the block now, even inside `jit`. Skip it if it needs a value that is being traced."""
+    traced = jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
+    with suppress(*traced), jax.ensure_compile_time_eval():
+        yield

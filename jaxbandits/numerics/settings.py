@@ -43,6 +43,8 @@ class Interval:
     def _holds(self, value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             return False
+        if isinstance(value, int) and abs(value) > 1e308:
+            return False
         number = float(value)
         above = number > self.low or (number == self.low and self.ends[0] == "[")
         below = number < self.high or (number == self.high and self.ends[1] == "]")
@@ -151,9 +153,16 @@ class Setting:
             raise InputError(f"{self.key} = {value!r} {error}") from None
 
 
-def setting(domain: Domain, *, default: Any = dataclasses.MISSING, static: bool = False) -> Any:
+def setting(
+    domain: Domain,
+    *,
+    default: Any = dataclasses.MISSING,
+    static: bool = False,
+    kw_only: Any = dataclasses.MISSING,
+) -> Any:
     """Declare a field with the values that it allows."""
-    return dataclasses.field(default=default, metadata={"static": static, "domain": domain})
+    metadata = {"static": static, "domain": domain}
+    return dataclasses.field(default=default, kw_only=kw_only, metadata=metadata)
 
 
 def is_whole(declared: Setting | None) -> bool:

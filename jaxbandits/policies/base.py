@@ -62,11 +62,13 @@ class Policy(Configurable, Generic[State]):
     Numbers are leaves, so a grid over them shares one compilation. The state is any pytree whose
     structure, shapes and dtypes never change. A setting may have any name.
 
-    A subclass may also have two optional members:
+    A subclass may also have three optional members:
 
     - `resolve_defaults(problem)` returns a `Resolved`, which the results report and the planner
       uses to size buffers and to choose the float type.
     - `takes_disjoint_arms = True` says that on data, `select` accepts `DisjointArms` as its arms.
+    - `selects_before_update = True` says that `update` relies on a `select` just before it. Where
+      rewards come late, each then gets a `select` of its own, whose arm is not played.
     """
 
     @abc.abstractmethod
@@ -148,6 +150,10 @@ class Wrapper(Policy[State]):
     @property
     def takes_disjoint_arms(self) -> bool:
         return takes_disjoint_arms(self.base)
+
+    @property
+    def selects_before_update(self) -> bool:
+        return bool(_member(self.base, "selects_before_update"))
 
 
 def wrapped(base: Resolved, own: Mapping[str, Scalar], longest: Scalar = math.inf) -> Resolved:

@@ -63,6 +63,8 @@ class BOB(Wrapper[BOBState]):
 
     base: Policy[Any] = part(hiding=_LEARNT)
 
+    selects_before_update = True
+
     def init(self, problem: Problem, key: Array) -> BOBState:
         scores, zero = problem.zeros(len(Schedule.of(problem).memories)), jnp.int32(0)
         inner = self._candidate(problem, zero).init(problem, key)

@@ -42,6 +42,8 @@ class DAL(keywords.Detection, Wrapper[DALState]):
     `base`, with α = sqrt(kA)/(2 sqrt(T) ln² T).
     """
 
+    selects_before_update = True
+
     def init(self, problem: Problem, key: Array) -> DALState:
         if not problem.fixed_arms:
             raise InputError(

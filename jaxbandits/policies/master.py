@@ -61,6 +61,8 @@ class Master(keywords.Scales, Wrapper[MasterState]):
     ĝ, or (2) if the block's mean of ĝ - r over its t rounds reaches 3ρ̂(t).
     """
 
+    selects_before_update = True
+
     def init(self, problem: Problem, key: Array) -> MasterState:
         last_scale = (problem.horizon - 1 + 2**self.first_scale).bit_length() - 1
         orders = last_scale + 1

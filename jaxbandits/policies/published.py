@@ -38,6 +38,10 @@ class Published(Policy[Any]):
 
     takes_disjoint_arms: ClassVar[bool] = True
 
+    @property
+    def selects_before_update(self) -> bool:
+        return bool(getattr(self.recipe, "selects_before_update", False))
+
     def init(self, problem: Problem, key: Array) -> Any:
         return self._built().init(problem, key)
 

@@ -1,7 +1,6 @@
 """One run: a policy against an environment, from the first round to the last."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -11,11 +10,11 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from jaxbandits.environments import sampling
-from jaxbandits.environments.base import Environment
+from jaxbandits.environments.base import HORIZON, Environment, one_round, pose
+from jaxbandits.environments.feedback import Queue
 from jaxbandits.errors import InputError, suggest
-from jaxbandits.limits import MAX_HORIZON
 from jaxbandits.numerics.gram import dense
-from jaxbandits.numerics.pytree import Pytree, cast, put, take
+from jaxbandits.numerics.pytree import Pytree, cast, put, unless_traced
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.simulation.ahead import Ahead
@@ -23,8 +22,6 @@ from jaxbandits.simulation.curves import Curves
 from jaxbandits.simulation.fusible import fusible
 from jaxbandits.simulation.round import Tally, as_taken_by, play_round
 from jaxbandits.theory.problem import Problem
-
-HORIZON = Setting("horizon", whole(1, MAX_HORIZON))
 
 BLOCKS = 20
 """Of time. On a user's data they, not the trials, give the uncertainty."""
@@ -96,9 +93,9 @@ def rollout(
     checkpoints = min(Setting("checkpoints", whole(1)).parse(checkpoints), horizon)
     dtype = jnp.result_type(float)
     problem = pose(cast(environment, dtype), key, horizon)
-    with _unless_traced():
+    with unless_traced():
         environment.check(horizon)
-    with _unless_traced():
+    with unless_traced():
         problem = with_history(problem, float(resolve(policy, problem).history))
     environment, policy = cast((environment, policy), dtype)
     if record:
@@ -134,26 +131,17 @@ def recordable(environment: Environment, policy: Policy[Any], problem: Problem) 
     def first_round(environment: Environment, policy: Policy[Any], problem: Problem) -> Any:
         key = trial_key(0, 0)
         world, state = environment.init(key, problem.horizon), policy.init(problem, key)
-        world, round_ = _first_round(environment, world)
-        return play_round(environment, policy, world, state, round_, key)[2]
+        world, round_ = one_round(environment, world, 0)
+        return play_round(environment, policy, world, state, None, round_, key)[-1]
 
     details: dict[str, Any] = jax.eval_shape(first_round, environment, policy, problem)
     return details
 
 
-def _first_round(environment: Environment, world: Any) -> tuple[Any, Any]:
-    world, rounds = environment.prepare(world, jnp.zeros(1, jnp.int32))
-    return world, take(rounds, 0)
-
-
-def pose(environment: Environment, key: Array, horizon: int) -> Problem:
-    """The constants of the run with this key."""
-    return environment.problem(streams(key)[0], horizon)
-
-
 class _Progress(Pytree):
     world: Any
     state: Any
+    queue: Queue | None
     total: Tally
     lost: Tally
     """What rounding has taken from `total` (Kahan), so that float32 can sum any horizon."""
@@ -177,7 +165,7 @@ def play(
     exception is a run that is only being timed, which stops after so many `strides`.
     """
     horizon, zero = problem.horizon, problem.zeros()
-    world_key, init_key, select_key = streams(key)
+    world_key, init_key, select_key = sampling.streams(key)
     nothing = Tally(zero, zero, *[jnp.int32(0)] * 4)
     marks, blocks = checkpoint_rounds(horizon, checkpoints), block_edges(horizon)
     edges = marks if environment.is_simulated else np.union1d(marks, blocks[1:])
@@ -190,42 +178,48 @@ def play(
         numbers = first + jnp.arange(size, dtype=jnp.int32)
         world, rounds = environment.prepare(now.world, numbers)
 
-        def step(carry: tuple[Any, Tally, Any], drawn: Any) -> tuple[Any, dict[str, Array]]:
-            (state, tally, recorded), (number, round_, key) = carry, drawn
-            state, gained, detail = play_round(environment, policy, world, state, round_, key)
+        def step(carry: tuple[Any, ...], drawn: Any) -> tuple[Any, dict[str, Array]]:
+            (state, queue, tally, recorded), (number, round_, key) = carry, drawn
+            state, queue, gained, detail = play_round(
+                environment, policy, world, state, queue, round_, key
+            )
             recorded = put(recorded, number, {name: detail[name] for name in recorded})
-            return (state, tally + gained, recorded), sums(tally + gained)
+            return (state, queue, tally + gained, recorded), sums(tally + gained)
 
         drawn = numbers, rounds, sampling.keys_for(select_key, numbers)
         with jax.named_scope("counted_as_progress"):  # by which a back end finds this loop
-            start = now.state, now.lost, now.record
-            (state, tally, recorded), running = lax.scan(step, start, drawn)
+            start = now.state, now.queue, now.lost, now.record
+            (state, queue, tally, recorded), running = lax.scan(step, start, drawn)
         total = now.total + tally
         lost = jax.tree.map(lambda new, old, added: added - (new - old), total, now.total, tally)
         curves = now.curves.extended(first, jax.tree.map(jnp.add, sums(now.total), running))
-        return _Progress(world, state, total, lost, curves, recorded)
+        return _Progress(world, state, queue, total, lost, curves, recorded)
 
     world = environment.init(world_key, horizon)
     state = policy.init(problem, init_key) if state is None else state
-    is_needed = record or not environment.is_simulated
+    is_needed = record or environment.is_late or not environment.is_simulated
     offered, once = recordable(environment, policy, problem) if is_needed else {}, {}
     if is_log := "accepted" in offered:
-        arms, available = environment.offer(*_first_round(environment, world))
+        arms, available = environment.offer(*one_round(environment, world, 0))
         policy = Ahead.of(policy, state, as_taken_by(policy, arms), available, select_key)
         state = policy.resume(state)
     if "arm_features" in record and problem.fixed_arms:
-        once["arm_features"] = dense(environment.offer(*_first_round(environment, world))[0])
+        once["arm_features"] = dense(environment.offer(*one_round(environment, world, 0))[0])
     blank = {
         name: jnp.zeros((horizon, *one.shape), one.dtype)
         for name, one in offered.items()
         if name in record and name not in once
     }
+    queue = None
+    if environment.is_late:
+        queue = Queue.empty(problem, environment.delay, environment.batch, is_log)
     size = stride(horizon)
+    curves = Curves.empty(edges, size, sums(nothing))
     end = lax.fori_loop(
         0,
         horizon // size if strides is None else strides,
         lambda number, now: play_stride(now, size * jnp.int32(number), size),
-        _Progress(world, state, nothing, nothing, Curves.empty(edges, size, sums(nothing)), blank),
+        _Progress(world, state, queue, nothing, nothing, curves, blank),
     )
     if strides is None and (rest := horizon % size):
         end = play_stride(end, horizon - rest, rest)
@@ -251,16 +245,3 @@ def play(
 def stride(horizon: int) -> int:
     """A divisor of the horizon if possible, since a shorter last stride is compiled on its own."""
     return next((size for size in _STRIDES if horizon % size == 0), min(horizon, _STRIDES[0]))
-
-
-def streams(key: Array) -> Array:
-    """The keys of the environment, of the policy's first state and of its decisions."""
-    return jax.random.split(key, 3)
-
-
-@contextmanager
-def _unless_traced() -> Iterator[None]:
-    """Run the block now, even inside `jit`. Skip it if it needs a value that is being traced."""
-    traced = jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
-    with suppress(*traced), jax.ensure_compile_time_eval():
-        yield

@@ -6,17 +6,28 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.environments.base import Environment
+from jaxbandits.environments.base import DETAIL, Environment
+from jaxbandits.environments.feedback import Feedback, Offer, Queue, needs_offer
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.gram import Arms, dense, features_of
-from jaxbandits.numerics.pytree import Pytree
+from jaxbandits.numerics.pytree import Pytree, where
 from jaxbandits.policies.base import Info, Policy, takes_disjoint_arms
+from jaxbandits.variables import Variable
 
-_TRUTHS = {
-    *("action", "observed_reward", "arm_features", "accepted"),
-    *("theta", "mean_reward", "available"),
+_TRUTHS = DETAIL | {
+    "action": Variable(),
+    "observed_reward": Variable(),
+    "accepted": Variable(),
+    "arm_features": Variable(("arm", "feature")),
 }
 """What is recorded of the world. An `Info` field of the same name is `policy_<name>`."""
+
+RECORDED = _TRUTHS | {
+    "estimate": Variable(("feature",)),
+    "prediction": Variable(("arm",)),
+    "bonus": Variable(("arm",)),
+}
+"""Any other field of an `Info` gets axes of its own."""
 
 
 class Tally(Pytree):
@@ -39,12 +50,15 @@ def play_round(
     policy: Policy[Any],
     world: Any,
     state: Any,
+    queue: Queue | None,
     round_: Any,
     key: Array,
-) -> tuple[Any, Tally, dict[str, Array]]:
-    """Return the policy's next state, the round's tally, and all that could be recorded of it."""
+) -> tuple[Any, Queue | None, Tally, dict[str, Array]]:
+    """Return the policy's next state, the rewards that are still on their way if they come late,
+    the round's tally, and all that could be recorded of it."""
     arms, available = environment.offer(world, round_)
-    index, chosen, info = policy.select(state, as_taken_by(policy, arms), available, key)
+    offer = Offer(as_taken_by(policy, arms), available, key)
+    index, chosen, info = policy.select(state, *offer)
     index = jnp.asarray(index, jnp.int32)
     paid = environment.pay(round_, arms, index)
 
@@ -57,7 +71,17 @@ def play_round(
             )
         return after
 
-    after = learn() if paid.accepted is None else lax.cond(paid.accepted, learn, lambda: state)
+    alarms = jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32)
+    if paid.accepted is not None:
+        alarms *= paid.accepted  # or a rejected row would repeat the last one
+    if queue is None:
+        after = learn() if paid.accepted is None else lax.cond(paid.accepted, learn, lambda: state)
+    else:
+        queue = queue.plus(Feedback(index, features_of(arms, index), paid.reward, paid.accepted))
+        after = chosen if paid.accepted is None else where(paid.accepted, chosen, state)
+        after, raised = queue.deliver(policy, after, offer if needs_offer(policy) else None)
+        alarms = raised if needs_offer(policy) else alarms
+
     sound = (index >= 0) & (index < len(arms)) & jnp.isfinite(paid.reward) & is_sound(info)
     if environment.is_simulated:
         sound &= jnp.isfinite(paid.regret)
@@ -67,20 +91,19 @@ def play_round(
         rejected=jnp.asarray(0 if paid.accepted is None else ~paid.accepted, jnp.int32),
         nonfinite=jnp.asarray(~sound, jnp.int32),
         unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
-        alarms=jnp.asarray(0 if info.alarm is None else info.alarm, jnp.int32),
+        alarms=alarms,
     )
     detail = {"action": index, "observed_reward": paid.reward, "arm_features": dense(arms)}
     detail |= environment.detail(round_, arms)
     if paid.accepted is not None:
         seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
         detail |= {"accepted": paid.accepted, "observed_reward": seen}
-        tally = tally.replace(alarms=tally.alarms * paid.accepted)  # or it would repeat the last
     detail |= {
         f"policy_{name}" if name in _TRUTHS else name: jnp.asarray(value)
         for name, value in vars(info).items()
         if value is not None
     }
-    return after, tally, detail
+    return after, queue, tally, detail
 
 
 def as_taken_by(policy: Policy[Any], arms: Arms) -> Any:

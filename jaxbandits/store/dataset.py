@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,53 +13,23 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from jaxbandits.store.files import replacing
 from jaxbandits.store.folder import FORMAT_VERSION
-from jaxbandits.store.names import COUNTS
 from jaxbandits.store.parts import RECORD, SETTING, Part
+from jaxbandits.variables import Variable
 
 Placed: TypeAlias = tuple[NDArray[np.int64], slice, Part]
 """A part, with the configs and the trials that it holds."""
 
 RUN = ("config", "trial")
 
-_FOLLOW_THE_PATH = {
-    *("path_length", "changes", "assumed_path_length", "assumed_changes"),
-    *("gamma", "theorem_gamma", "window", "period"),
-    *(
-        "bound",
-        "bound_bias",
-        "bound_variance",
-        "lemma_factor",
-        "trivial_bound",
-        "theory_rate",
-        "minimax_rate",
-    ),
-}
-"""Always on (config, trial), since a random path makes them differ between trials."""
-
-_AXES = {"theta": ("feature",), "estimate": ("feature",), "arm_features": ("arm", "feature")}
-_AXES |= dict.fromkeys(("mean_reward", "prediction", "bonus", "available"), ("arm",))
-
 
 @dataclasses.dataclass(frozen=True)
 class Field:
-    """What one run holds of a large variable."""
+    """What one run holds of a variable."""
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-
-    @classmethod
-    def recorded(
-        cls, name: str, shape: tuple[int, ...], dtype: Any, horizon: int, fixed_arms: bool
-    ) -> Self:
-        """From the shape and type of the detail of one round."""
-        dims = _AXES.get(name) or tuple(f"{name}_axis{axis}" for axis in range(len(shape)))
-        dtype = np.promote_types(dtype, np.int8)
-        if name == "arm_features" and fixed_arms:
-            return cls(dims, shape, dtype)
-        return cls(("t", *dims), (horizon, *shape), dtype)
 
     @classmethod
     def covering(cls, fields: Sequence["Field"]) -> Self:
@@ -83,6 +54,9 @@ class Outline:
     trials: int
     known: dict[str, xr.Variable]
     fields: dict[str, Field]
+    """What a run gives, by its name in a part."""
+    settings: Mapping[str, Variable]
+    """Those of the settings in force that are declared."""
     attributes: dict[str, Any]
 
     @functools.cached_property
@@ -90,6 +64,11 @@ class Outline:
         """`configs` by name, with None where a config has no such setting."""
         names = dict.fromkeys(name for config in self.configs for name in config)
         return {name: [config.get(name) for config in self.configs] for name in names}
+
+    @property
+    def large(self) -> dict[str, Field]:
+        """The fields with an axis beyond (config, trial)."""
+        return {name: field for name, field in self.fields.items() if field.dims}
 
     def sizes(self) -> dict[str, int]:
         sizes = {"config": len(self.configs), "trial": self.trials}
@@ -100,16 +79,16 @@ class Outline:
 
     def stored_name(self, name: str) -> str:
         """Recorded detail yields its name to a setting, as `gamma` does."""
-        taken = {*self.columns, *_FOLLOW_THE_PATH, *COUNTS, "backend"}
-        taken |= {"ridge", "delta", "exploration"}
-        return f"recorded_{name}" if name in taken else name
+        bare = name.removeprefix(RECORD)
+        taken = {*self.columns, *self.settings, *self.fields, *self.known, "backend"}
+        return f"recorded_{bare}" if bare != name and bare in taken else bare
 
 
 def assemble(outline: Outline, parts: Iterable[Placed]) -> xr.Dataset:
     sizes = outline.sizes()
     large = {
         name: np.full([sizes[dim] for dim in RUN + field.dims], field.padding, field.dtype)
-        for name, field in outline.fields.items()
+        for name, field in outline.large.items()
     }
     small, attributes = _gather(outline, parts, large)
     named = {
@@ -124,22 +103,21 @@ def assemble_into(path: Path, outline: Outline, parts: Iterable[Placed]) -> None
     import h5netcdf
     import h5py
 
-    with replacing(path) as draft:
-        with h5netcdf.File(draft, "w") as file:
-            file.dimensions = outline.sizes()
-            for name, field in outline.fields.items():
-                fill = field.padding if field.dtype.kind == "f" else None
-                file.create_variable(
-                    outline.stored_name(name), RUN + field.dims, field.dtype, fillvalue=fill
-                )
-        with h5py.File(draft, "r+") as file:  # whose writes cost a twentieth of h5netcdf's
-            large = {name: file[outline.stored_name(name)] for name in outline.fields}
-            for name, field in outline.fields.items():
-                if field.dtype.kind != "f":  # as a _FillValue, -1 would make xarray read floats
-                    for config in range(len(outline.configs)):
-                        large[name][config] = field.padding
-            small = _dataset(outline, *_gather(outline, parts, large))
-        small.to_netcdf(draft, mode="a", engine="h5netcdf")
+    with h5netcdf.File(path, "w") as file:
+        file.dimensions = outline.sizes()
+        for name, field in outline.large.items():
+            fill = field.padding if field.dtype.kind == "f" else None
+            file.create_variable(
+                outline.stored_name(name), RUN + field.dims, field.dtype, fillvalue=fill
+            )
+    with h5py.File(path, "r+") as file:  # whose writes cost a twentieth of h5netcdf's
+        large = {name: file[outline.stored_name(name)] for name in outline.large}
+        for name, field in outline.large.items():
+            if field.dtype.kind != "f":  # as a _FillValue, -1 would make xarray read floats
+                for config in range(len(outline.configs)):
+                    large[name][config] = field.padding
+        small = _dataset(outline, *_gather(outline, parts, large))
+    small.to_netcdf(path, mode="a", engine="h5netcdf")
 
 
 def _gather(
@@ -147,8 +125,12 @@ def _gather(
 ) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
     """Fill the `large` arrays, and return the other variables and the attributes."""
     shape = len(outline.configs), outline.trials
-    counts = {name: np.zeros(shape, np.int32) for name in COUNTS}
-    reward, settings = np.full(shape, np.nan), dict[str, NDArray[np.float64]]()
+    small = {
+        name: np.zeros(shape, float if field.dtype.kind == "f" else np.int32)
+        for name, field in outline.fields.items()
+        if not field.dims
+    }
+    settings, timed = dict[str, NDArray[np.float64]](), np.zeros((shape[0], 2))
     devices, compile_seconds, run_seconds = set(), 0.0, 0.0
     ran_on = {backend: np.zeros(shape[0], bool) for backend in ("kernel", "xla")}
     for configs, trials, part in parts:
@@ -156,29 +138,42 @@ def _gather(
         devices.add(part.device)
         compile_seconds += part.compile_seconds
         run_seconds += part.run_seconds
+        if part.run_seconds > 0:
+            timed[configs] += trials.stop - trials.start, part.run_seconds / len(configs)
         for name, values in part.arrays.items():
             if name.startswith(SETTING):
                 if (name := name.removeprefix(SETTING)) not in settings:
                     settings[name] = np.full(shape, np.nan)
                 settings[name][configs, trials] = values
-            elif name in (*COUNTS, "reward"):
-                counts.get(name, reward)[configs, trials] = values
+            elif name in small:
+                small[name][configs, trials] = values
             else:
-                target, extent = large[name.removeprefix(RECORD)], map(slice, values.shape[2:])
+                target, extent = large[name], map(slice, values.shape[2:])
                 place = trials, *extent
                 for config, row in zip(configs, values, strict=True):
                     target[config, *place] = row
 
     backends = np.array(["", "kernel", "xla", "kernel, xla"])[ran_on["kernel"] + 2 * ran_on["xla"]]
     given = outline.columns | {"backend": backends.tolist()}
-    variables = _settings(given, dict(sorted(settings.items())))
-    variables |= {name: _variable(RUN, values) for name, values in counts.items()}
-    variables |= {"reward_mean": _variable(RUN, reward)} | outline.known
+    variables = _settings(given, dict(sorted(settings.items())), outline.settings)
+    variables |= {name: _variable(RUN, values) for name, values in small.items()} | outline.known
     return variables, {
         "device": ", ".join(sorted(devices)),
         "compile_seconds": compile_seconds,
         "run_seconds": run_seconds,
+        "timings": json.dumps(_timings(outline, timed)),
     }
+
+
+def _timings(outline: Outline, timed: NDArray[np.float64]) -> list[dict[str, Any]]:
+    """For each policy in each world. `timed` has each config's timed runs and their seconds."""
+    totals: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for config, (runs, seconds) in zip(outline.configs, timed.tolist(), strict=True):
+        place = {name: config[name] for name in ("label", "world") if name in config}
+        total = totals.setdefault(tuple(place.values()), place)
+        own = {"runs": int(runs), "rounds": int(runs) * config["horizon"], "seconds": seconds}
+        total |= {name: total.get(name, 0) + value for name, value in own.items()}
+    return list(totals.values())
 
 
 def _dataset(
@@ -193,7 +188,9 @@ def _dataset(
 
 
 def _settings(
-    given: Mapping[str, list[Any]], derived: dict[str, NDArray[np.float64]]
+    given: Mapping[str, list[Any]],
+    derived: dict[str, NDArray[np.float64]],
+    declared: Mapping[str, Variable],
 ) -> dict[str, xr.Variable]:
     """A value that the user gave is kept to the last digit; the runs supply the others."""
     variables = {}
@@ -205,7 +202,7 @@ def _settings(
         if name in given:
             told = np.array(given[name], float)
             values[~np.isnan(told)] = told[~np.isnan(told), None]
-        varies = name in _FOLLOW_THE_PATH or (np.ptp(values, axis=1) > 0).any()
+        varies = declared.get(name, Variable()).by_trial or (np.ptp(values, axis=1) > 0).any()
         variables[name] = _variable(RUN, values) if varies else _variable(("config",), values[:, 0])
     return variables
 

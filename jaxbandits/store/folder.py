@@ -1,11 +1,12 @@
 """An output folder: which experiment it belongs to, and who may write to it."""
 
 import json
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
@@ -13,10 +14,11 @@ from filelock import FileLock, Timeout
 
 from jaxbandits.errors import InputError
 from jaxbandits.store import files
+from jaxbandits.store.differences import differences
 from jaxbandits.store.ledger import Ledger
 from jaxbandits.store.parts import Parts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FIGURES, LATEX = "figures", "latex"
 """Subfolders."""
@@ -28,28 +30,41 @@ _ADVICE = "Choose another folder, or replace its results with --replace (replace
 _ABANDONED_SECONDS = 3600
 
 
+class _Finished(NamedTuple):
+    description: dict[str, Any]
+    version: int
+    has_failed: bool
+
+    def obstacles(self, description: Mapping[str, Any]) -> list[str]:
+        return [] if self.has_failed else differences(self.description, description)
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.results = path / "results.nc"
-        self.parts = Parts(path / "parts")
         self.ledger = Ledger(path)
+        self.parts = Parts(path / "parts", self.ledger)
+        self.inheritance = self.parts.path / "format-1.nc"
+        """A copy of results of format 1, whose runs no part identifies."""
         self._manifest = path / "experiment.json"
 
     def check(self, description: Mapping[str, Any] | None, replace: bool) -> None:
-        """Raise `InputError` unless it is empty, or holds a run that `description` extends."""
+        """Raise `InputError` if it holds other files, or the results of another experiment.
+
+        A run that was stopped, or that went non-finite, does not hold the folder to its experiment.
+        """
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a folder")
         if replace or not self.path.exists():
             return
         # Listed before the manifest is read: another shard writes its manifest before all else.
         others = sorted(file.name for file in self.path.iterdir() if not file.name.startswith("."))
-        manifest = self._read_manifest()
-        if manifest is None or description is None:
+        if not self._has_manifest() or description is None:
             if others:
                 shown = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
                 raise InputError(f"{self.path} holds other files ({shown}). {_ADVICE}")
-        elif found := _differences(manifest["experiment"], description):
+        elif (finished := self._finished()) and (found := finished.obstacles(description)):
             raise InputError(f"{self.path} holds another experiment. {_ADVICE}", *found)
 
     @contextmanager
@@ -66,27 +81,20 @@ class Folder:
         finally:
             lock.release()
 
-    def claim(
-        self, description: Mapping[str, Any], layout: dict[str, int], replace: bool
-    ) -> tuple[list[int], dict[str, int]]:
-        """Make this the experiment's folder. Returns the numbers of trials that it has had, and
-        the layout of its chunks: that of the first run, so that any machine can carry on."""
+    def claim(self, description: Mapping[str, Any], replace: bool) -> None:
+        """Make this the experiment's folder."""
         self.check(description, replace)
         with self._lock("manifest"):
-            self.check(description, replace)
             if replace:
                 self.clear()
-            old = self._read_manifest() or {"stages": [], "layout": layout}
-            stages = sorted({*old["stages"], description["trials"]})
-            new = {
-                "format_version": FORMAT_VERSION,
-                "experiment": description,
-                "stages": stages,
-                "layout": old["layout"],
-            }
-            if new != old:
-                files.write_text(self._manifest, json.dumps(new, indent=2) + "\n")
-        return stages, old["layout"]
+            elif (finished := self._finished()) and finished.version == 1:
+                self._keep_inheritance()
+            self._write_manifest(description)
+
+    def adopt(self, description: Mapping[str, Any]) -> None:
+        """Accept a folder that is known to be ours, though it has no manifest."""
+        if not self._manifest.exists():
+            self._write_manifest(description)
 
     def open(self) -> xr.Dataset:
         """The results of the last run that finished."""
@@ -108,6 +116,14 @@ class Folder:
             files.write_csv(self.path / f"{name}.csv", table)
             self.record([self.path / f"{name}.csv"])
 
+    def write_copy(self, data: xr.Dataset, tables: Mapping[str, pd.DataFrame]) -> list[Path]:
+        """Write results that were gathered elsewhere, with their tables, and return the files."""
+        self.path.mkdir(exist_ok=True)
+        with files.replacing(self.results) as draft:
+            data.drop_encoding().to_netcdf(draft, engine="h5netcdf")
+        self.finish(tables)
+        return [self.results, *(self.path / f"{name}.csv" for name in tables)]
+
     def finish(self, tables: Mapping[str, pd.DataFrame]) -> None:
         """Remove what was made from the old results, and write the tables of the new ones."""
 
@@ -123,27 +139,48 @@ class Folder:
         """Remove what a run wrote, and nothing else."""
         self.ledger.remove()
         self.parts.clear()
-        self._manifest.unlink(missing_ok=True)
+        if self._finished():  # like a part, each of these two says that it is ours
+            self.results.unlink()
+        with suppress(InputError):
+            if self._has_manifest():
+                self._manifest.unlink()
+
+    def _write_manifest(self, description: Mapping[str, Any]) -> None:
+        manifest = {"format_version": FORMAT_VERSION, "experiment": description}
+        with self.ledger.replacing(self._manifest) as draft:
+            draft.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
     def _lock(self, name: str) -> FileLock:
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / f".{name}.lock")
 
-    def _read_manifest(self) -> dict[str, Any] | None:
+    def _keep_inheritance(self) -> None:
+        if not self.inheritance.exists():
+            self.parts.path.mkdir(exist_ok=True)
+            with self.ledger.replacing(self.inheritance) as draft:
+                shutil.copyfile(self.results, draft)
+            self.ledger.add([self.inheritance])
+
+    def _finished(self) -> _Finished | None:
+        """None unless there are results of ours that can be read."""
         try:
-            manifest: dict[str, Any] = json.loads(
-                self._manifest.read_text(encoding="utf-8"), object_hook=_without_source
-            )
-            check_format(manifest["format_version"], self._manifest)
-            return {
-                key: manifest[key] for key in ("format_version", "experiment", "stages", "layout")
-            }
-        except FileNotFoundError:
+            with open_dataset(self.results) as data:
+                description = json.loads(data.attrs["experiment"])
+                return _Finished(description, data.format_version, bool(data["nonfinite"].any()))
+        except (InputError, KeyError):
             return None
+
+    def _has_manifest(self) -> bool:
+        try:
+            version = json.loads(self._manifest.read_text(encoding="utf-8"))["format_version"]
+            check_format(version, self._manifest)
+        except FileNotFoundError:
+            return False
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self._manifest} is damaged, or is not ours. {_ADVICE}") from None
+        return True
 
 
 def check_study(out: Path, runs: Sequence[tuple[Folder, Mapping[str, Any]]], replace: bool) -> None:
@@ -173,64 +210,3 @@ def check_format(version: int, file: Path) -> None:
             f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}: "
             "upgrade jaxbandits"
         )
-
-
-def _without_source(table: dict[str, Any]) -> dict[str, Any]:
-    """Older folders describe a user's class by a digest of its source, as well as by its name."""
-    return _without(table, "source") if set(table) == {"class", "source"} else table
-
-
-def _by_settings(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Older folders describe an instance of a built-in policy by its private fields. So that those
-    can be carried on, this keeps of an instance only the settings that both forms have."""
-    name = table["name"]
-    if not isinstance(name, Mapping) or not ("instance" in name or "rate" in name):
-        return dict(table)
-    fields, settings = name.get("instance", name), dict[str, Any]()
-    while fields:
-        factors = {key: {"times": one} for key, one in fields.get("factors", {}).items()}
-        settings |= {"assume": fields["values"] | factors} if "values" in fields else {}
-        settings |= {"assume": fields["assume"]} if "assume" in fields else {}
-        settings |= {key: one for key, one in fields.items() if type(one) in (int, float)}
-        fields = fields.get("base")
-    if "forgetting" in settings:
-        settings["gamma"] = 1 - settings["forgetting"]
-    return {**table, "name": _without(settings, "forgetting", "refit_every")}
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """All but more trials, more policies, and new labels."""
-    found = _changes(_without(old, "trials", "policy"), _without(new, "trials", "policy"))
-    if new["trials"] < old["trials"]:
-        found.append(
-            f"trials was {old['trials']}, and is now {new['trials']}; it may only be raised"
-        )
-
-    before, after = ([_without(policy, "label") for policy in one["policy"]] for one in (old, new))
-    if '"stationary": ' in json.dumps(before):
-        before, after = ([_by_settings(policy) for policy in some] for some in (before, after))
-    added = [policy for policy in after if policy not in before]
-    for number, policy in enumerate(before, 1):
-        if policy not in after:
-            edits = [_changes(policy, other, f"policy {number}: ") for other in added]
-            gone = [f"policy {number}, {json.dumps(policy)}, is gone"]
-            found.extend(sorted(edits, key=len)[0] if edits else gone)
-    return found
-
-
-def _without(table: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key not in keys}
-
-
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
-    found = []
-    for key in {**old, **new}:
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, Mapping) and isinstance(after, Mapping):
-            found += _changes(before, after, f"{prefix}{key}.")
-        elif before != after and key == "sha256":
-            found.append(f"{prefix.rstrip('.')}: the data was edited")
-        elif before != after:
-            was, now = ("not set" if one is None else json.dumps(one) for one in (before, after))
-            found.append(f"{prefix}{key} was {was}, and is now {now}")
-    return found

@@ -179,7 +179,6 @@ from jaxbandits.engine import backends, devices, probation
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading, simulate
 from jaxbandits.kernel.nvptx import Card
-from jaxbandits.store.folder import Folder
 from jaxbandits.engine import plan
 from tests.kernel.emulator import Emulator
 from tests.own import Greedy
@@ -206,9 +205,9 @@ def step(name, on_a_card, shard=None):
     before = parts()
     with simulate.chosen_executor(None, None) as threads:
         job = Job(experiment, threads, out, shown=False)
-        result = job.run_shard(Folder(out), *shard) if shard else job.run_into(Folder(out), False)
+        result = simulate.run_shard(job, out, *shard) if shard else simulate.run_into(job, out, False)
     assert before.items() <= parts().items()
-    steps.append([len(used), len(widths), max(widths, default=0), len(parts())])
+    steps.append([len(used), len(widths), max(widths, default=0), sum(widths)])
     return result and result.data.regret.values
 
 whole = step("whole", True)
@@ -220,12 +219,12 @@ print(json.dumps(steps))
 """  # noqa: E501
     steps = json.loads(python(code, JAX_NUM_CPU_DEVICES="4"))
     whole, cpu_half, card_rest, card_half, cpu_rest, *shards, gathering = steps
-    cards, chunks, width, parts = whole
-    assert cards == 4 < chunks < parts / 10
+    cards, chunks, width, runs = whole
+    assert cards == 4 < chunks < 10
     assert 2**15 < width <= 2**16
-    assert cpu_half[3] == parts // 2
-    assert card_rest[2:] == [width, parts]
-    assert cpu_rest[1] == parts - card_half[3] > 0
-    assert cpu_rest[2] <= 3072
+    assert runs == 20 * 64 * 256
+    for first, rest in ((cpu_half, card_rest), (card_half, cpu_rest), shards):
+        assert 0 < first[3] == runs - rest[3] < runs
+    assert cpu_rest[2] <= 3072 < card_rest[2]
     assert sum(shard[1] for shard in shards) == chunks
-    assert gathering[1:] == [0, 0, parts]
+    assert gathering[1:] == [0, 0, 0]

@@ -3,7 +3,7 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits.engine.drift_free import check_needs_no_path
-from jaxbandits.simulation.rollout import pose
+from jaxbandits.environments.base import pose
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,6 @@ from jaxbandits.engine import backends, budget, chunk, devices, plan
 from jaxbandits.engine.grids import find_grids
 from jaxbandits.engine.job import Job
 from jaxbandits.experiments import reading
-from jaxbandits.store.parts import Part
 from tests.helpers import CPU, final, simulate
 from tests.own import Greedy
 
@@ -33,36 +32,32 @@ def mixed():
     return one, find_grids(one)
 
 
-@given(st.integers(1, 200), st.sets(st.integers(1, 40), min_size=1, max_size=3))
-def test_every_run_is_in_exactly_one_chunk(mixed, runs, stages):
-    tasks = plan.cut(*mixed, dataclasses.replace(LAYOUT, runs=runs), sorted(stages), CPU)
-    seen = np.zeros((mixed[0].configs, max(stages)), int)
-    for task in tasks:
-        assert np.prod(task.chunk.shape) <= runs
+@given(st.integers(1, 200), st.integers(1, 40), st.sampled_from([None, 10**4, 10**7]))
+def test_every_run_is_in_exactly_one_chunk(mixed, runs, trials, card_memory):
+    machine = devices.Machine("cuda", card_memory) if card_memory else CPU
+    asked = dataclasses.replace(mixed[0], trials=trials, backend="xla")
+    seen = np.zeros((asked.configs, trials), int)
+    for task in plan.cut(asked, mixed[1], dataclasses.replace(LAYOUT, runs=runs), machine):
+        assert card_memory or np.prod(task.chunk.shape) <= runs
         seen[np.ix_(task.configs, task.chunk.trials)] += 1
     assert (seen == 1).all()
-    assert len({task.pieces[0].key("kernel") for task in tasks}) == len(tasks)
 
 
-@given(st.integers(1, 30), st.integers(1, 40), st.integers(10**4, 10**7))
-def test_a_cards_chunks_are_blocks_of_the_cpus_parts(mixed, runs, trials, memory):
-    layout = dataclasses.replace(LAYOUT, runs=runs)
-    asked = dataclasses.replace(mixed[0], backend="xla")
-    narrow, wide = (
-        plan.cut(asked, mixed[1], layout, [trials], machine)
-        for machine in (CPU, devices.Machine("cuda", memory))
-    )
-
-    def keys(tasks):
-        return sorted(piece.key("xla") for task in tasks for piece in task.pieces)
-
-    assert keys(wide) == keys(narrow)
-    for task in wide:
-        assert sum(piece.chunk.rounds for piece in task.pieces) == task.chunk.rounds
-        whole = Part({"run": np.add.outer(100 * task.configs, task.chunk.trials)}, "", 0, 0)
-        for piece in task.pieces:
-            expected = np.add.outer(100 * piece.configs, piece.chunk.trials)
-            assert (task.part(piece, whole).arrays["run"] == expected).all()
+@given(st.integers(1, 200), st.integers(0, 99), st.sampled_from([0.05, 0.5, 0.95]))
+def test_narrowed_tasks_compute_the_missing_runs_and_no_others(mixed, runs, seed, share):
+    asked = dataclasses.replace(mixed[0], trials=3)
+    missing = np.random.default_rng(seed).random((asked.configs, 3)) < share
+    configs, seen = list(asked.each_config()), np.zeros(missing.shape, int)
+    for whole in plan.cut(asked, mixed[1], dataclasses.replace(LAYOUT, runs=runs), CPU):
+        for task in whole.narrowed(missing):
+            seen[np.ix_(task.configs, task.chunk.trials)] += 1
+            height, _, width = task.chunk.shape
+            lengths = task.chunk.environments.tree.drift.path_length.ravel()
+            assert np.broadcast_to(lengths, height).repeat(width).tolist() == [
+                asked.scenarios[configs[config][1]].settings["path_length"]
+                for config in task.configs
+            ]
+    assert (seen == missing).all()
 
 
 @pytest.mark.parametrize("backend", ["kernel", pytest.param("xla", marks=pytest.mark.slow)])
@@ -90,7 +85,7 @@ def test_a_grid_with_ragged_chunks_is_one_compilation(monkeypatch, backend):
 
 def on_a_card(one, gigabytes=60):
     machine = devices.Machine("cuda", int(gigabytes * 1e9))
-    return plan.cut(one, find_grids(one), plan.LAYOUT, [one.trials], machine)
+    return plan.cut(one, find_grids(one), plan.LAYOUT, machine)
 
 
 def test_a_gpu_gets_several_chunks_that_each_fill_it():

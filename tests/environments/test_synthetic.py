@@ -51,6 +51,16 @@ def test_rewards_follow_their_law(settings, law):
     assert data.noise.item() == pytest.approx(settings.get("noise", bound / 2))
 
 
+@pytest.mark.parametrize("degrees", [1.5, 3, 200])
+def test_student_rewards_follow_their_law_into_the_tails(degrees):
+    world = ONE_ARM | {"reward": "student", "degrees": degrees, "noise": 2}
+    data = simulate(world, Always, trials=1, record=["observed_reward"]).data
+    rewards, law = data.observed_reward.values.ravel(), stats.t(degrees, 1.5, 2)
+    assert stats.kstest(rewards, law.cdf).pvalue > 1e-3
+    assert 20 < (abs(rewards - 1.5) > law.ppf(0.999) - 1.5).sum() < 60  # 40 are due
+    assert law.ppf(1 - 1 / 20_000) < data.reward_bound.item() < law.ppf(1 - 1 / 300_000)
+
+
 def test_arms_have_the_stated_laws():
     key = jax.random.key(0)
     sphere, cube = (

@@ -79,6 +79,19 @@ def world(**settings):
         (world(drift={"kind": "piecewise", "changes": 100}), "must be below the horizon"),
         (world(drift={"kind": "piecewise", "at": [9, 5]}), "rising list of rounds"),
         (world(drift={"path_length": {"of": "dim"}}), "path_length.of = 'dim' must be 'horizon'"),
+        (world(delay=-1), "environment.delay = -1 must be a whole number"),
+        (world(batch=0), "environment.batch = 0 must be a whole number"),
+        (world(reward="student", degrees=1), "degrees = 1 must be a finite number above 1"),
+        (world(degrees=3), "degrees is a setting of student rewards"),
+        (world(reward="tests.own:Laplace", noise=1), "noise goes inside reward"),
+        (world(reward="tests.own:Cloud"), "must be a subclass of jaxbandits.Reward"),
+        (world(arms={"kind": "tests.own:Cloud", "fresh": True}), "needs a norm_bound"),
+        (world(kind="tests.own:Brownian", sped=1), "Did you mean 'speed'?"),
+        (world(kind="brownian"), "must be a subclass of jaxbandits.Environment"),
+        ({"environment": [{"label": "a"}] * 2}, "world 2: label = 'a' is taken"),
+        ({"environment": [{}, {"label": "b", "dim": 0}]}, "world 'b': environment.dim = 0"),
+        ({"environment": [{"label": "a"}]} | lb(worlds="b*"), "'b*' is no label"),
+        ({"environment": [{"label": "a"}, {}]} | lb(worlds="a"), "in the world 'world 2'"),
         (world(radius=range(1, 2000)) | lb(ridge=range(1, 2000)), "the limit is 1,000,000"),
         (lb(ridge=range(1, 999), exploration=range(999)), "the limit is 100,000"),
     ],
@@ -121,7 +134,7 @@ def test_drift_can_follow_the_horizon():
     rule = {"of": "horizon", "power": 0.5, "times": [1, 0.26]}
     experiment = read({"drift": {"kind": "piecewise", "changes": rule}}, horizon=[100, 400])
     assert [one.environment.drift.changes for one in experiment.scenarios] == [10, 3, 20, 5]
-    assert experiment.swept == ["horizon", "changes_times"]
+    assert experiment.swept["environment"] == ["horizon", "changes_times"]
 
 
 def test_a_repeated_name_gets_a_label_that_tells_it_apart():

@@ -1,4 +1,4 @@
-import dataclasses
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import jaxbandits as jb
 from jaxbandits.analysis import standings
-from jaxbandits.experiments import leaderboard
+from jaxbandits.experiments import leaderboard, presets, reading
 from tests import reference
 from tests.analysis.synthetic import planted
 from tests.helpers import simulate
@@ -87,22 +87,30 @@ def test_standings_are_against_the_best_yardstick_at_the_same_exploration():
     assert_allclose(rows.ci_high, rows.ratio)  # in every trial alike, so pairing leaves no doubt
 
 
-def test_the_leaderboards_worlds_are_valid():
-    assert len(leaderboard.experiments(40, 0)) == 12
+def test_the_leaderboard_is_a_preset_in_which_each_world_has_its_own_familys_policies():
+    experiment = reading.from_file("leaderboard")
+    rewards = {
+        entry.label: [experiment.scenarios[n].settings["reward"] for n in entry.scenarios]
+        for entry in experiment.entries
+    }
+    assert rewards["oful"] == ["gaussian"] * 8
+    assert rewards["domd-glb"] == ["bernoulli"] * 4
+    assert rewards[AUTO] == rewards["oful"] + rewards["domd-glb"]
 
 
 @pytest.mark.slow
 def test_it_keeps_up_with_the_best_fixed_gamma_on_the_leaderboard(tmp_path, monkeypatch):
-    def without_rivals(experiment):
-        kept = [one for one in experiment.entries if one.label == AUTO or "gamma" in one.swept]
-        return dataclasses.replace(experiment, entries=kept)
-
-    planned = {key: without_rivals(one) for key, one in leaderboard.experiments(40, 0).items()}
-    monkeypatch.setattr(leaderboard, "experiments", lambda trials, seed: planned)
+    table = tomllib.loads(presets.files()["leaderboard"].read_text(encoding="utf-8"))
+    table["policy"] = [table["policy"][0], *(one for one in table["policy"] if "gamma" in one)]
+    monkeypatch.setattr(
+        reading, "from_file", lambda _, **top: reading.from_table(table | top, tmp_path)
+    )
+    (tmp_path / "linear-1-turn").mkdir()  # as the folders of format 1 have it
     with ThreadPoolExecutor(2) as threads:
         leaderboard.leaderboard(tmp_path, 40, 0, threads, replace=False)
     rows = pd.read_csv(tmp_path / "leaderboard.csv")
     assert len(rows) == 24
+    assert set(jb.load(tmp_path / "linear-1-turn").best().world) == {"linear: 1 turn"}
     for title, grid in standings.grids(rows):
         ours = grid.loc[AUTO]
         assert ours["mean"] <= (0.95 if title.startswith("linear") else 1.05), title

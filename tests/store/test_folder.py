@@ -1,6 +1,7 @@
 import errno
 import importlib
 import json
+import os
 import sys
 
 import numpy as np
@@ -24,14 +25,16 @@ GREEDY = {"name": Greedy, "epsilon": [0, 0.5]}
 
 
 @pytest.fixture(autouse=True)
-def computed(monkeypatch):
-    """The trials of each chunk that is computed. A chunk holds two trials of two settings."""
-    trials, compute = [], execute.compute
-    monkeypatch.setattr(
-        execute, "compute", lambda one, *rest: trials.append(one.trials) or compute(one, *rest)
-    )
+def _small_chunks(monkeypatch):
+    """A chunk holds two trials of two settings."""
     monkeypatch.setattr(plan, "LAYOUT", plan.Layout(2**20, 2**27, runs=4, narrowing=1))
-    return trials
+
+
+def runs(computed):
+    """The number that were computed since the last call."""
+    count = sum(np.prod(chunk.shape) for chunk in computed)
+    computed.clear()
+    return count
 
 
 @pytest.fixture
@@ -59,12 +62,83 @@ def test_more_trials_and_policies_compute_only_what_is_new(run, computed):
     old = run().data
     computed.clear()
     new = run(policies=[Always, GREEDY | {"label": "renamed"}], trials=8).data
-    assert [list(trials) for trials in computed] == [[0, 1, 2], [6, 7], [6, 7], [3, 4, 5]]
+    assert runs(computed) == 8 + 2 * 2
     assert (new.regret.values[1:, :6] == old.regret.values).all()
     assert new.label.values.tolist() == ["Always", "renamed", "renamed"]
 
 
-def test_a_folder_keeps_the_layout_that_it_was_begun_with(run, computed, monkeypatch):
+def test_a_grid_widens_and_narrows_and_only_new_runs_are_computed(run, computed):
+    def check(noise, epsilon, trials, new):
+        changes = {"noise": noise}, GREEDY | {"epsilon": epsilon}
+        grown = run(*changes, trials=trials).data
+        assert runs(computed) == new
+        xr.testing.assert_equal(grown, run(*changes, trials=trials, out=None).data)
+        computed.clear()
+
+    check(1, [0, 0.5], 4, new=8)
+    check([2, 1], [0.2, 0.5, 1, 0], 5, new=40 - 8)
+    check(1, 0.5, 2, new=0)
+    check([1, 2, 3], [0, 1], 5, new=10)  # what was dropped is still there
+
+
+def test_a_longer_buffer_does_not_discard_the_shorter_windows(run, computed):
+    old = final(run(policies={"name": "sw-ucb", "window": [3, 5]}, trials=2))
+    computed.clear()
+    new = final(run(policies={"name": "sw-ucb", "window": [3, 5, 12]}, trials=2))
+    assert runs(computed) == 2
+    assert (new[:2] == old).all()
+
+
+def test_worlds_and_policies_come_and_go(run, computed):
+    calm, late = {"label": "calm"}, {"label": "late", "delay": 3}
+    old = final(run(trials=2))
+    computed.clear()
+    assert (final(run([late, calm], [GREEDY, Always], trials=2))[2:4] == old).all()
+    assert runs(computed) == 2 * 2 + 2 * 2
+    assert run([late | {"label": "renamed"}], Always, trials=2).summary().world[0] == "renamed"
+    assert not computed
+
+
+def test_a_setting_that_was_left_at_its_default_can_be_swept(run, computed):
+    run(trials=2)
+    computed.clear()
+    run(policies=GREEDY | {"step": [0.1, 0.2]}, trials=2)
+    assert runs(computed) == 4
+
+
+def test_a_run_that_was_stopped_or_failed_does_not_hold_the_folder(run, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(execute, "compute", lambda *_: 1 / 0)
+        run(horizon=10**6, seed=1)
+    with pytest.warns(jb.NumericsWarning):
+        run({"noise": 2}, {"name": Always, "arm": 50})
+    assert np.isfinite(final(run())).all()
+
+
+def test_only_files_that_were_recorded_and_not_edited_are_deleted(run, tmp_path):
+    out = tmp_path / "out"
+    run(policies=[GREEDY, Always])
+    ours = [out / "best.csv", out / "figures/regret_by_epsilon.pdf"]
+    names = (
+        "figures/regret_final.pdf latex/data.tex coverage.csv .unfinished-thesis differences.csv"
+    )
+    theirs = [out / name for name in [*names.split(), f"parts/{'a' * 32}.npz"]]
+    for file in [ours[1], *theirs]:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("text")
+        os.utime(file, (0, 0))
+    Folder(out).record(ours[1:])
+    (outside := tmp_path / "outside").write_text("text")
+    with (out / ".written").open("a") as ledger:
+        ledger.write('{"../outside": null}\n{"torn')
+
+    for replace in (False, True):
+        run(policies=Always, replace=replace)
+        assert not any(file.exists() for file in ours)
+        assert all(file.read_text() == "text" for file in [*theirs, outside])
+
+
+def test_another_cut_finds_the_same_runs(run, computed, monkeypatch):
     run()
     monkeypatch.setattr(plan, "LAYOUT", plan.Layout(2**30, 2**30, runs=2**18, narrowing=1))
     run()
@@ -116,10 +190,8 @@ def test_a_failure_while_gathering_leaves_the_old_results(run, tmp_path, monkeyp
     [
         ({"seed": 1}, "seed was 0, and is now 1"),
         ({"horizon": 21}, "horizon was 20, and is now 21"),
-        ({"trials": 5}, "may only be raised"),
         ({"record": ["action"]}, "record was"),
         ({"environment": {"noise": 2}}, "environment.noise was not set, and is now 2"),
-        ({"policies": GREEDY | {"epsilon": [0, 0.5, 1]}}, "policy 1: epsilon was"),
     ],
 )
 def test_another_change_is_refused_with_what_differs(run, tmp_path, change, message):
@@ -182,13 +254,15 @@ def test_policies_that_differ_only_in_a_closure_do_not_share_a_part(run):
     assert (final(run(policies=policies)) == final(expected)).all()
 
 
-def test_a_folder_that_describes_a_class_by_its_source_carries_on(run, tmp_path):
-    first = run().data
-    manifest = json.loads((tmp_path / "out/experiment.json").read_text())
-    manifest["experiment"]["policy"][0]["name"]["source"] = "0123456789abcdef"
-    manifest["layout"]["padding_percent"] = 25
-    (tmp_path / "out/experiment.json").write_text(json.dumps(manifest))
-    xr.testing.assert_equal(run().data, first)
+def test_each_policys_time_counts_the_runs_that_the_result_has(run):
+    whole = json.loads(run(policies=[GREEDY, Always]).data.timings)
+    (half,) = json.loads(run(trials=3).data.timings)
+    assert [(one["runs"], one["rounds"]) for one in (*whole, half)] == [
+        (12, 240),
+        (6, 120),
+        (6, 120),
+    ]
+    assert 0 < half["seconds"] < whole[0]["seconds"]
 
 
 def test_a_named_back_end_takes_only_its_own_parts_and_auto_takes_either(run, computed):

@@ -1,0 +1,74 @@
+"""What is known of an experiment's dataset before any run."""
+
+import json
+from collections.abc import Sequence
+
+import jax
+import jaxlib
+import numpy as np
+import xarray as xr
+
+from jaxbandits.engine import chunk, survey
+from jaxbandits.engine.experiment import Experiment
+from jaxbandits.engine.grids import Grid
+from jaxbandits.simulation.rollout import checkpoint_rounds
+from jaxbandits.store.dataset import RUN, Field, Outline
+from jaxbandits.version import __version__
+
+NAMES = frozenset(
+    {
+        *(*RUN, "checkpoint", "block", "t", "arm", "feature"),
+        *("policy", "label", "environment", "precision", "backend", "rounds"),
+        *chunk.OUTCOMES,
+        *survey.OF_WORLDS,
+    }
+)
+"""The dimensions and variables of a dataset, apart from settings and recorded detail."""
+
+
+def fields_of(grids: Sequence[Grid]) -> dict[str, Field]:
+    """What a run gives, by its name in a part, and large enough for every config."""
+    names = dict.fromkeys(name for grid in grids for name in grid.fields)
+    return {
+        name: Field.covering([grid.fields[name] for grid in grids if name in grid.fields])
+        for name in names
+    }
+
+
+def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
+    scenarios, precision = experiment.scenarios, np.empty(experiment.configs, object)
+    for grid in grids:
+        precision[grid.configs] = grid.recipe.dtype
+    by_block = [name for name, one in scenarios[0].settings.items() if isinstance(one, np.ndarray)]
+    columns = [{k: v for k, v in one.settings.items() if k not in by_block} for one in scenarios]
+    configs = [
+        {"policy": entry.name, "label": entry.label, "environment": number}
+        | columns[number]
+        | variant.settings
+        | {"precision": dtype}
+        for (entry, number, variant), dtype in zip(experiment.each_config(), precision, strict=True)
+    ]
+
+    numbers = np.array([config["environment"] for config in configs])
+    rounds = np.stack([checkpoint_rounds(one.horizon, experiment.checkpoints) for one in scenarios])
+    known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
+    for name in by_block:
+        values = np.stack([scenario.settings[name] for scenario in scenarios])
+        known[name] = xr.Variable(("config", "block"), values[numbers])
+
+    swept = {entry.label: list(entry.swept) for entry in experiment.entries}
+    libraries = {module.__name__: module.__version__ for module in (jax, jaxlib, np, xr)}
+    attributes = {
+        "experiment": experiment.description,
+        "swept": experiment.swept | {"policies": swept},
+        "versions": {"jaxbandits": __version__} | libraries,
+        "stream": experiment.stream,
+    }
+    return Outline(
+        configs=configs,
+        trials=experiment.trials,
+        known=known,
+        fields=fields_of(grids),
+        settings=survey.OF_WORLDS | survey.OF_POLICIES,
+        attributes={name: json.dumps(one) for name, one in attributes.items() if one is not None},
+    )

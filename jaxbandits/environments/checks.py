@@ -1,0 +1,126 @@
+"""The checks that every environment must pass, a user's own too."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from jaxbandits.environments import sampling
+from jaxbandits.environments.base import HORIZON, Environment, pose
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.gram import dense
+from jaxbandits.numerics.pytree import cast
+from jaxbandits.theory.problem import Problem
+
+_TRIALS, _SLACK = 3, 1e-4
+_BLOCKS = (64, 1, 7)
+"""The numbers of rounds that are drawn at once. The engine's choice follows the horizon."""
+
+_Rounds = dict[str, NDArray[Any]]
+"""Each array is on (round, ...)."""
+
+
+def check_environment(environment: Environment, *, horizon: int = 500) -> None:
+    """Raise `AssertionError` or `InputError`, naming the fault, unless it keeps its contract.
+
+    Over a few trials of `horizon` rounds:
+
+    - Its settings can be traced, and its arms, means and rewards are finite.
+    - A round is the same however many rounds are drawn at once.
+    - No arm is longer than L, no θ is longer than S, and arms that are said to be fixed are.
+    - The P_T and Γ_T that policies are told are those of the path that is played.
+    """
+    if not isinstance(environment, Environment):
+        raise InputError(f"{environment!r} must be an Environment, such as make_environment gives")
+    environment.check(horizon := HORIZON.parse(horizon))
+    with jax.enable_x64(True):
+        typed, keys = cast(environment, np.float64), jax.random.split(jax.random.key(0), _TRIALS)
+        posed = jax.jit(functools.partial(pose, horizon=horizon))
+        try:
+            trials = [
+                (posed(typed, key), [_play(typed, key, horizon, size) for size in _BLOCKS])
+                for key in keys
+            ]
+        except jax.errors.JAXTypeError as error:
+            raise AssertionError(
+                "the environment needs a concrete value where it gets a traced one. Use jnp.where "
+                "rather than `if`, and declare a setting that decides a shape with "
+                "jaxbandits.static()"
+            ) from error
+    for problem, (rounds, *others) in jax.tree.map(np.asarray, trials):
+        if environment.is_simulated:
+            _check_finite(rounds)
+        _check_blocks(rounds, others)
+        _check_arms(rounds, problem)
+        if "theta" in rounds:
+            _check_path(rounds["theta"], problem)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _play(environment: Environment, key: Array, horizon: int, size: int) -> dict[str, Array]:
+    """Play the arms in turn, drawing `size` rounds at once."""
+
+    def play_block(world: Any, numbers: Array) -> tuple[Any, dict[str, Array]]:
+        world, rounds = environment.prepare(world, numbers)
+
+        def play(round_: Any, number: Array) -> dict[str, Array]:
+            arms, _ = environment.offer(world, round_)
+            reward = environment.pay(round_, arms, number % len(arms)).reward
+            return environment.detail(round_, arms) | {"arms": dense(arms), "reward": reward}
+
+        return world, jax.vmap(play)(rounds, numbers)
+
+    numbers = jnp.arange(-(-horizon // size) * size, dtype=jnp.int32).reshape(-1, size)
+    _, blocks = lax.scan(play_block, environment.init(sampling.streams(key)[0], horizon), numbers)
+    return {name: one.reshape(-1, *one.shape[2:])[:horizon] for name, one in blocks.items()}
+
+
+def _check_finite(rounds: _Rounds) -> None:
+    for name, values in sorted(rounds.items(), key=lambda item: item[0] not in ("theta", "arms")):
+        if not (is_finite := np.isfinite(values)).all():
+            raise AssertionError(f"{name} is not finite in round {_first(~is_finite)}")
+
+
+def _check_blocks(rounds: _Rounds, others: list[_Rounds]) -> None:
+    for size, other in zip(_BLOCKS[1:], others, strict=True):
+        for name in sorted(rounds, key=lambda name: name != "theta"):
+            agree = np.isclose(rounds[name], other[name], _SLACK, _SLACK**2, equal_nan=True)
+            if not agree.all():
+                raise AssertionError(
+                    f"{name} in round {_first(~agree)} depends on how many rounds are drawn at "
+                    f"once ({_BLOCKS[0]} or {size}), so it would change with the horizon. Draw "
+                    "each round's randomness from jax.random.fold_in(key, round)"
+                )
+
+
+def _check_arms(rounds: _Rounds, problem: Problem) -> None:
+    arms = rounds["arms"]
+    if (longest := np.linalg.norm(arms, axis=2).max()) > problem.arm_norm * (1 + _SLACK):
+        raise AssertionError(f"an arm has the norm {longest:.4g}, but L is {problem.arm_norm:.4g}")
+    if problem.fixed_arms and (moved := arms != arms[0]).any():
+        raise AssertionError(f"the arms are said to be fixed, but change in round {_first(moved)}")
+
+
+def _check_path(thetas: NDArray[np.float64], problem: Problem) -> None:
+    norms, radius = np.linalg.norm(thetas, axis=1), float(problem.radius)
+    if (outside := norms > radius * (1 + _SLACK)).any():
+        raise AssertionError(
+            f"|θ| is above S = {radius:.4g} in round {_first(outside)}, up to {norms.max():.4g}"
+        )
+    steps = np.linalg.norm(np.diff(thetas, axis=0), axis=1)
+    if abs(steps.sum() - problem.path_length) > _SLACK * (steps.sum() + radius):
+        raise AssertionError(
+            f"P_T is given as {problem.path_length:.6g}, but the path's length is {steps.sum():.6g}"
+        )
+    surely, perhaps = (steps > _SLACK * radius).sum(), (steps > 0).sum()
+    if problem.changes < surely or problem.changes > perhaps:
+        raise AssertionError(f"Γ_T is given as {problem.changes:g}, but θ moves {perhaps} times")
+
+
+def _first(mask: NDArray[np.bool_]) -> int:
+    """The first round, counted from 0, in which any entry is true."""
+    return int(np.nonzero(mask)[0][0])

@@ -1,0 +1,80 @@
+"""What every `[environment]` table has: a sweep over its settings and the horizon."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any
+
+from jaxbandits.engine import fingerprint
+from jaxbandits.engine.experiment import Scenario
+from jaxbandits.environments.base import HORIZON, Environment
+from jaxbandits.errors import InputError, Mistakes
+from jaxbandits.experiments import sweep
+from jaxbandits.numerics.settings import settings_of
+
+FEEDBACK = tuple(settings_of(Environment))
+"""The keys that any world takes."""
+
+COLUMNS = (
+    *("horizon", "dim", "radius", "link", "arm_count", "fresh"),
+    *("reward", "arms", "drift", "turns"),
+    *("data", "fixed_arm", "fixed_block_reward", "fixed_block_rounds"),
+)
+"""What the results say of every world, of a built-in one, and of one on data."""
+
+
+class WorldTable(abc.ABC):
+    """A table and the horizon, with their sweep checked but not yet spelt out."""
+
+    def __init__(self, table: Mapping[str, Any], horizon: Any) -> None:
+        self.table, self.horizon = table, horizon
+        self.sweep = sweep.Sweep({"horizon": horizon, "environment": table}, self._is_integer)
+
+    @abc.abstractmethod
+    def build(self, table: Mapping[str, Any], horizon: int) -> Environment:
+        """The environment at one point of the sweep."""
+
+    @abc.abstractmethod
+    def facts(self, environment: Any, table: Mapping[str, Any], horizon: int) -> Mapping[str, Any]:
+        """What the results say of that environment, by variable."""
+
+    def column(self, path: sweep.Path) -> str:
+        """The column of a key, whose path leaves out "environment"."""
+        return path[-1]
+
+    def is_integer(self, path: sweep.Path) -> bool:
+        return False
+
+    @property
+    def swept(self) -> list[str]:
+        return [self.column(path[1:]) if path[1:] else path[0] for path in self.sweep.swept]
+
+    @property
+    def stream(self) -> dict[str, Any] | None:
+        """What the result keeps of a user's data, as JSON."""
+        return None
+
+    def description(self) -> dict[str, Any]:
+        described: dict[str, Any] = fingerprint.describe(self.table)
+        return described
+
+    def scenarios(self, prefix: str) -> list[Scenario]:
+        """`prefix` begins each message about a key of the table."""
+        mistakes, scenarios = Mistakes(), []
+        for point in self.sweep:
+            horizon, table = None, point["environment"]
+            with mistakes.collect():
+                if point["horizon"] is None:
+                    raise InputError("horizon is required")
+                horizon = HORIZON.parse(point["horizon"])
+            with mistakes.collect(prefix):
+                environment = self.build(table, horizon or 1)
+                if horizon is not None:
+                    environment.check(horizon)
+                    facts = {"horizon": horizon, **self.facts(environment, table, horizon)}
+                    scenarios.append(Scenario(environment, horizon, facts, table))
+        mistakes.raise_any()
+        return scenarios
+
+    def _is_integer(self, path: sweep.Path) -> bool:
+        is_feedback = len(path) == 2 and path[1] in FEEDBACK
+        return len(path) == 1 or is_feedback or self.is_integer(path[1:])

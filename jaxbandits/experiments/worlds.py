@@ -1,0 +1,138 @@
+"""The `environment` of an experiment: one table, or several with labels."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxbandits.engine.experiment import Scenario
+from jaxbandits.environments.base import Environment
+from jaxbandits.environments.recorded import Recorded
+from jaxbandits.environments.synthetic import Synthetic
+from jaxbandits.errors import InputError, Mistakes
+from jaxbandits.experiments.environment_table import EnvironmentTable, synthetic
+from jaxbandits.experiments.own_table import OwnTable
+from jaxbandits.experiments.schema import check_label
+from jaxbandits.experiments.world_table import FEEDBACK, WorldTable
+
+
+def make_environment(**settings: Any) -> Environment:
+    """One environment, from the keys of the `[environment]` table. Values may be traced, but not
+    swept. The defaults are the paper's linear experiment."""
+    if "data" in settings:
+        read = {"data": settings["data"], "link": settings.get("link", "identity")}
+    elif "kind" in settings:
+        read = {"kind": settings["kind"]}
+    else:
+        return synthetic(settings)
+    table = _table(read, None, Path())
+    return table.build({**table.table, **_without(settings, "kind")}, 1)
+
+
+class Worlds:
+    """The tables, with their sweeps checked but not yet spelt out."""
+
+    def __init__(self, given: Any, horizon: Any, folder: Path) -> None:
+        """`horizon` is that of the worlds that have none of their own."""
+        if given == []:
+            raise InputError("environment = [] must hold at least one table")
+        mistakes = Mistakes()
+        self._is_list, self._horizon = isinstance(given, list), horizon
+        self._tables: dict[str | None, WorldTable] = {}
+        for number, one in enumerate(given if self._is_list else [given], 1):
+            with mistakes.collect(f"world {number}: " if self._is_list else ""):
+                table = _as_table(one)
+                label = check_label(table.get("label", f"world {number}" * self._is_list or None))
+                if label in self._tables:
+                    raise InputError(f"label = {label!r} is taken by an earlier world")
+                own = table.get("horizon", horizon)
+                self._tables[label] = _table(_without(table, "label", "horizon"), own, folder)
+        mistakes.raise_any()
+        streams = [table.stream for table in self._tables.values()]
+        if len({one and one["kind"] == "logged" for one in streams}) > 1:
+            raise InputError(
+                "simulated worlds, logs and other data are measured in different ways, so each "
+                "of the three needs an experiment of its own"
+            )
+
+    @property
+    def labels(self) -> list[str]:
+        """Empty if there is one world and it has no label."""
+        return [label for label in self._tables if label is not None]
+
+    def size(self, labels: Sequence[str] | None) -> int:
+        """The number of environments in some of the worlds, or in all."""
+        return sum(len(self._tables[label].sweep) for label in labels or self._tables)
+
+    def scenarios(self) -> list[Scenario]:
+        mistakes, scenarios = Mistakes(), list[Scenario]()
+        for label, table in self._tables.items():
+            with mistakes.collect(f"world {label!r}: " if self._is_list else ""):
+                scenarios += [_labelled(one, label) for one in table.scenarios("environment.")]
+        mistakes.raise_any()
+        for key in FEEDBACK:  # a column only where it says something
+            usual = getattr(Environment, key)
+            if any(key in one.table or getattr(one.environment, key) != usual for one in scenarios):
+                for one in scenarios:
+                    one.settings[key] = getattr(one.environment, key)
+        return scenarios
+
+    def swept(self) -> dict[str, Any]:
+        """The columns along which the environments differ: in any world, and in each."""
+        by_world = {label: table.swept for label, table in self._tables.items()}
+        columns = list(dict.fromkeys(name for own in by_world.values() for name in own))
+        return {"environment": columns} | ({"worlds": by_world} if self.labels else {})
+
+    def description(self) -> dict[str, Any]:
+        """The experiment's `horizon` and `environment`, as JSON."""
+        if not self.labels:
+            (table,) = self._tables.values()
+            return {"horizon": table.horizon, "environment": table.description()}
+        tables = [
+            {"label": label, "horizon": table.horizon} | table.description()
+            for label, table in self._tables.items()
+        ]
+        return {"horizon": self._horizon, "environment": tables}
+
+    def stream(self) -> dict[str, Any] | None:
+        """What the result keeps of the first world's data, and of each world's if they differ."""
+        streams = {label: table.stream for label, table in self._tables.items()}
+        first = next(iter(streams.values()))
+        is_shared = first is None or all(one == first for one in streams.values())
+        return first if is_shared else {**(first or {}), "worlds": streams}
+
+
+def _as_table(given: Any) -> Mapping[str, Any]:
+    if isinstance(given, Recorded):
+        raise InputError("environment: for data, give the table rather than the environment")
+    if isinstance(given, Synthetic):
+        late = {key: getattr(given, key) for key in FEEDBACK if given.is_late}
+        parts = {"arms": {"kind": given.arms}, "drift": {"kind": given.drift}}
+        return {"reward": given.reward, "dim": given.dim, "radius": given.radius} | parts | late
+    if isinstance(given, Environment | type):
+        return {"kind": given}
+    if not isinstance(given, Mapping):
+        raise InputError(f"environment = {given!r} must be a table, or a list of tables")
+    if isinstance(given.get("kind"), Synthetic | Recorded):
+        return {**_as_table(given["kind"]), **_without(given, "kind")}
+    return given
+
+
+def _table(given: Mapping[str, Any], horizon: Any, folder: Path) -> WorldTable:
+    if "kind" in given:
+        return OwnTable(given, horizon)
+    if "data" in given:
+        from jaxbandits.experiments.data_table import DataTable  # the readers are slow to import
+
+        return DataTable(given, horizon, folder)
+    return EnvironmentTable(given, horizon, folder)
+
+
+def _labelled(scenario: Scenario, label: str | None) -> Scenario:
+    if label is None:
+        return scenario
+    return dataclasses.replace(scenario, settings={"world": label} | scenario.settings)
+
+
+def _without(table: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in keys}
