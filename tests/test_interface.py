@@ -8,6 +8,7 @@ import typer
 
 import jaxbandits as jb
 from jaxbandits.cli.commands import app
+from jaxbandits.data.columns import KINDS
 from jaxbandits.environments.arms import ARMS
 from jaxbandits.environments.drifts import DRIFTS
 from jaxbandits.environments.rewards import REWARDS
@@ -17,7 +18,6 @@ from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.settings import settings_of
 from jaxbandits.policies.assume import CONSTANTS
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
-from jaxbandits.streams.columns import KINDS
 
 
 def test_names():
@@ -150,7 +150,10 @@ def test_keys_of_a_file():
         == "horizon trials seed dtype backend checkpoints record environment policy"
     )
     assert (keys(schema.Range), keys(schema.Follow)) == ("from to count scale", "of power times")
-    assert keys(schema.Data) == "kind path time time_format features label action reward propensity"
+    assert keys(schema.Data) == (
+        "kind path time time_format features label action reward propensity "
+        "cost estimator clip categorical ignore"
+    )
     assert (
         words(environment_table.KEYS)
         == "reward link noise degrees dim radius arms drift data kind delay batch"

@@ -14,10 +14,9 @@ MAY_IMPORT = {
     "environments": {"numerics", "theory"},
     "estimators": {"numerics", "theory"},
     "policies": {"numerics", "theory", "estimators"},
-    "tables": set(),
-    "streams": {"tables"},
+    "data": set(),
     "store": set(),
-    "analysis": {"store", "streams"},
+    "analysis": {"store", "data"},
     "simulation": {"numerics", "theory", "environments", "policies"},
     "kernel": set(),
     "engine": {
@@ -25,12 +24,12 @@ MAY_IMPORT = {
         *("simulation", "kernel"),
     },
     "experiments": {
-        *("numerics", "theory", "environments", "policies", "tables", "streams", "store"),
+        *("numerics", "theory", "environments", "policies", "data", "store"),
         *("simulation", "kernel", "engine", "analysis"),
     },
     "live": {
         *("numerics", "theory", "environments", "estimators", "policies"),
-        *("simulation", "store", "analysis", "engine", "experiments"),
+        *("simulation", "kernel", "data", "store", "analysis", "engine", "experiments"),
     },
 }
 

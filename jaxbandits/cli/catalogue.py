@@ -3,6 +3,7 @@
 import pandas as pd
 
 from jaxbandits.cli import text
+from jaxbandits.data.columns import KINDS
 from jaxbandits.environments.arms import ARMS
 from jaxbandits.environments.drifts import DRIFTS
 from jaxbandits.environments.rewards import REWARDS
@@ -10,7 +11,6 @@ from jaxbandits.experiments import presets
 from jaxbandits.experiments.policy_table import settings_for
 from jaxbandits.numerics.settings import settings_of
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
-from jaxbandits.streams.columns import KINDS
 
 
 def show() -> None:

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxbandits.data.columns import Columns
+from jaxbandits.data.reading import read_sheet
+from jaxbandits.data.stream import Stream
 from jaxbandits.engine import fingerprint
 from jaxbandits.environments.recorded import Recorded, Replayed
 from jaxbandits.errors import InputError, Mistakes, suggest
@@ -17,9 +20,6 @@ from jaxbandits.numerics.links import LINKS
 from jaxbandits.numerics.pytree import Bulk
 from jaxbandits.numerics.settings import configured
 from jaxbandits.simulation.rollout import block_edges
-from jaxbandits.streams.columns import Columns
-from jaxbandits.streams.stream import Stream
-from jaxbandits.tables.reading import read_sheet
 
 KEYS = ("data", "link", "noise", "radius", *FEEDBACK)
 

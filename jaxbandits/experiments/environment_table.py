@@ -147,7 +147,7 @@ def _settings(key: str, part: Any) -> Mapping[str, Setting]:
 
 
 def _matrix(given: Any, folder: Path) -> Any:
-    from jaxbandits.tables.reading import as_matrix, read_matrix  # slow to import
+    from jaxbandits.data.reading import as_matrix, read_matrix  # slow to import
 
     is_file = isinstance(given, str | PathLike)
     return read_matrix(folder / given) if is_file else as_matrix(given, "the array")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxbandits.streams.columns import Columns
-from jaxbandits.tables.reading import read_sheet
+from jaxbandits.data.columns import Columns
+from jaxbandits.data.reading import read_sheet
 
 _GAMMAS, _MANY_ROWS = 10, 50_000
 

@@ -78,6 +78,11 @@ class Data(Table):
     action: Column | None = None
     reward: Column | None = None
     propensity: Column | None = None
+    cost: Column | None = None
+    estimator: Literal["replay", "dr", "snips"] | None = None
+    clip: Annotated[float, Field(ge=1)] | None = None
+    categorical: list[Column] | None = None
+    ignore: list[Column] | None = None
 
 
 class Range(Table):

@@ -15,7 +15,7 @@ from jaxbandits.numerics.settings import Setting, Several
 Path: TypeAlias = tuple[str, ...]
 """The keys that lead to a value in nested tables."""
 
-_NEVER_SWEPT = (("drift", "at"), ("drift", "path"), ("arms", "path"), ("data", "features"))
+_NEVER_SWEPT = (("drift", "at"), ("drift", "path"), ("arms", "path"))
 _RANGE_KEYS = {"from", "to"}
 
 
@@ -45,7 +45,8 @@ class Sweep:
         self._table, self._axes = table, dict[Path, list[Any]]()
         mistakes = Mistakes()
         for path, value in leaves(table):
-            if path[-2:] not in _NEVER_SWEPT and isinstance(value, list | Mapping):
+            is_fixed = path[-2:] in _NEVER_SWEPT or path[:2] == ("environment", "data")
+            if not is_fixed and isinstance(value, list | Mapping):
                 with mistakes.collect(".".join(path)):
                     self._axes[path] = _values(value, is_integer(path))
         mistakes.raise_any()

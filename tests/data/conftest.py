@@ -1,6 +1,6 @@
 import pytest
 
-from jaxbandits.tables.reading import read_sheet
+from jaxbandits.data.reading import read_sheet
 
 
 @pytest.fixture

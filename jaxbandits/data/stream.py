@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.streams.features import Encoder, Floats, spread
+from jaxbandits.data.features import Encoder, Floats, spread
 
 _OPENING_ROWS, _OPENING_NONZERO, _OPENING_PER_ARM = 200, 50, 20
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jaxbandits.data.grid import CellError, Cells, Grid, is_text, matches, spread
+from jaxbandits.data.numbers import MISSING, NUMERIC, Floats, plain_numbers, to_numbers
+from jaxbandits.data.times import DATED, Times, to_times
 from jaxbandits.errors import InputError, suggest
-from jaxbandits.tables.grid import CellError, Cells, Grid, is_text, matches, spread
-from jaxbandits.tables.numbers import MISSING, NUMERIC, Floats, plain_numbers, to_numbers
-from jaxbandits.tables.times import DATED, Times, to_times
 
 Kind = Literal["number", "time", "text"]
 

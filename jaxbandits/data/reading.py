@@ -15,12 +15,12 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from jaxbandits.data.delimited import read_delimited
+from jaxbandits.data.frames import from_array, from_frame, from_mapping
+from jaxbandits.data.grid import Grid, is_text, matches
+from jaxbandits.data.numbers import MISSING, NUMERIC, to_numbers
+from jaxbandits.data.sheet import Sheet
 from jaxbandits.errors import InputError
-from jaxbandits.tables.delimited import read_delimited
-from jaxbandits.tables.frames import from_array, from_frame, from_mapping
-from jaxbandits.tables.grid import Grid, is_text, matches
-from jaxbandits.tables.numbers import MISSING, NUMERIC, to_numbers
-from jaxbandits.tables.sheet import Sheet
 
 Matrix = NDArray[np.float64]
 

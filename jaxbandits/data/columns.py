@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import chdtrc
 
+from jaxbandits.data.features import Encoder, Rows, in_order
+from jaxbandits.data.logs import logged
+from jaxbandits.data.rewards import read_rewards
+from jaxbandits.data.sheet import Sheet
+from jaxbandits.data.stream import Stream
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.limits import MAX_DATA_ARMS, MAX_DATA_CELLS, MAX_DIM
-from jaxbandits.streams.features import Encoder, Floats, Rows, in_order
-from jaxbandits.streams.stream import Stream
-from jaxbandits.tables.sheet import Sheet
 
 KINDS = {"table": (), "labelled": ("label",), "logged": ("action", "reward", "propensity")}
 """With their own parts. Only the propensity may be left out."""
@@ -29,7 +29,6 @@ _USUAL_NAMES = {
 }
 _COUNTERS = ("t", "round", "step", "day", "hour")
 """The time only if they never fall: an hour of the day is a feature."""
-_LARGEST_REWARD = 1e15  # its square, summed, stays within float32
 
 Name = str | int
 
@@ -47,6 +46,11 @@ class Columns:
     action: Name | None = None
     reward: Name | None = None
     propensity: Name | None = None
+    cost: Name | None = None
+    estimator: str | None = None
+    clip: float | None = None
+    categorical: Sequence[Name] | None = None
+    ignore: Sequence[Name] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -98,22 +102,10 @@ class Columns:
         taken = chosen[:, None] == np.arange(len(arms))
         encoder, contexts, warnings = encoder.through(sheet, rows)
         warnings += _lookalikes({deciding: arms, **encoder.values})
+        stream = Stream(self.kind, arms, encoder, contexts, taken.astype("f4"), None, warnings)
         if self.kind == "labelled":
-            return Stream(self.kind, arms, encoder, contexts, taken.astype("f4"), None, warnings)
-
-        paid = _rewards(sheet, named["reward"], allow_empty=False)[rows]
-        if "propensity" in named:
-            propensities = _propensities(sheet, named["propensity"])[rows]
-            if propensities.min() * len(arms) > 1.02:
-                warnings.append(
-                    f"no propensity is below {propensities.min():.3g}, so some of the {len(arms)} "
-                    "actions had no chance in some rows, and replay is biased"
-                )
-        else:
-            propensities = _uniform(sheet, taken)
-            warnings.append("no propensity is named, so actions are taken to be uniformly random")
-        rewards = np.where(taken, paid[:, None], np.float32("nan"))
-        return Stream(self.kind, arms, encoder, contexts, rewards, propensities, warnings)
+            return stream
+        return logged(stream, sheet, named, rows, self.estimator, self.clip)
 
     def _find(self, sheet: Sheet) -> tuple[dict[str, str], list[str]]:
         """The sheet's own names: by part, and of the features or a table's arms."""
@@ -154,7 +146,7 @@ def _rises(sheet: Sheet, name: str) -> bool:
 
 def _table(sheet: Sheet, arms: Sequence[str], rows: Rows) -> Stream:
     _check_size(f"{sheet.source}, as a table,", len(arms), 1, len(rows))
-    rewards = np.stack([_rewards(sheet, arm, allow_empty=True)[rows] for arm in arms], axis=1)
+    rewards = np.stack([read_rewards(sheet, arm, allow_empty=True)[rows] for arm in arms], axis=1)
     is_empty = np.isnan(rewards).all(axis=1)
     if is_empty.all():
         raise InputError(f"{sheet.source} holds no reward")
@@ -185,36 +177,6 @@ def _check_size(origin: str, arms: int, width: int, rows: int) -> None:
             f"{origin} gives {arms:,} arms in each of {rows:,} rows, and the limit on their "
             f"product is {MAX_DATA_CELLS:,}: use fewer arms or rows"
         )
-
-
-def _rewards(sheet: Sheet, name: str, allow_empty: bool) -> NDArray[np.float32]:
-    rewards = sheet.numbers(name, allow_empty)
-    for row in np.flatnonzero(np.abs(rewards) > _LARGEST_REWARD)[:1]:
-        raise InputError(
-            f"{sheet.place(int(row), name)} is {rewards[row]:g}, "
-            f"and rewards must lie within ±{_LARGEST_REWARD:g}"
-        )
-    return rewards.astype(np.float32)
-
-
-def _propensities(sheet: Sheet, name: str) -> Floats:
-    chances = sheet.numbers(name)
-    for row in np.flatnonzero((chances <= 0) | (chances > 1))[:1]:
-        raise InputError(
-            f"{sheet.place(int(row), name)} is {chances[row]:g}, but a propensity lies in (0, 1]"
-        )
-    return chances
-
-
-def _uniform(sheet: Sheet, taken: NDArray[np.bool_]) -> Floats:
-    """The propensities of a uniform logger, unless the counts of the actions rule that out."""
-    counts = taken.sum(axis=0)
-    if chdtrc(len(counts) - 1, ((counts - counts.mean()) ** 2).sum() / counts.mean()) < 1e-6:
-        raise InputError(
-            f"propensity is required: the actions of {sheet.source} were not uniformly random "
-            f"(one was taken {counts.max():,} times, and another {counts.min():,})"
-        )
-    return np.full(len(taken), 1 / len(counts))
 
 
 def _lookalikes(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from jaxbandits import InputError
-from jaxbandits.tables.reading import read_sheet
+from jaxbandits.data.reading import read_sheet
 
 
 @pytest.fixture

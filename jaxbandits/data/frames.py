@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jaxbandits.data.grid import Cells, Grid, is_text, spread
+from jaxbandits.data.numbers import shows_decimal_comma
 from jaxbandits.errors import InputError
-from jaxbandits.tables.grid import Cells, Grid, is_text, spread
-from jaxbandits.tables.numbers import shows_decimal_comma
 
 
 def from_frame(frame: pd.DataFrame, source: str) -> Grid:

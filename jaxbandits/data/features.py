@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxbandits.data.frames import from_mapping
+from jaxbandits.data.sheet import Sheet
 from jaxbandits.errors import DataWarning, InputError
-from jaxbandits.tables.frames import from_mapping
-from jaxbandits.tables.sheet import Sheet
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from jaxbandits import InputError
-from jaxbandits.tables import delimited
-from jaxbandits.tables.reading import read_matrix, read_sheet
+from jaxbandits.data import delimited
+from jaxbandits.data.reading import read_matrix, read_sheet
 
 CLEAN = "day,x,city\n2024-01-30,0.5,Köln\n2024-01-31,-1.25,NA\n2024-02-01,2,Köln\n"
 DAYS = [datetime.datetime(2024, *day) for day in [(1, 30), (1, 31), (2, 1)]]
@@ -167,7 +167,7 @@ def test_a_file_of_many_blocks(sheet_of, tmp_path, monkeypatch, sep, decimal):
 
 
 def test_reading_needs_no_jax():
-    code = "import sys, jaxbandits.tables.reading; sys.exit('jax' in sys.modules)"
+    code = "import sys, jaxbandits.data.reading; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxbandits.data.columns import Columns
+from jaxbandits.data.reading import read_sheet
 from jaxbandits.errors import InputError
-from jaxbandits.streams.columns import Columns
-from jaxbandits.tables.reading import read_sheet
 
 ROWS = 120
 

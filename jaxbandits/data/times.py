@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jaxbandits.data.grid import CellError, Cells, matches
 from jaxbandits.errors import InputError
-from jaxbandits.tables.grid import CellError, Cells, matches
 
 Times = NDArray[np.datetime64]
 

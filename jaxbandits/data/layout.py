@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from jaxbandits.data.numbers import MISSING, NUMERIC
+from jaxbandits.data.times import DATED
 from jaxbandits.errors import InputError
-from jaxbandits.tables.numbers import MISSING, NUMERIC
-from jaxbandits.tables.times import DATED
 
 _is_value = re.compile(f"{NUMERIC}|{DATED}|nan", re.IGNORECASE).fullmatch
 _is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch

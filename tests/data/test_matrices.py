@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxbandits import InputError
-from jaxbandits.tables.reading import read_matrix
+from jaxbandits.data.reading import read_matrix
 
 EXPECTED = [[0.5, -1.25], [1e-3, 2], [0, 1]]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jaxbandits.tables.grid import CellError, Cells, is_text, matches
+from jaxbandits.data.grid import CellError, Cells, is_text, matches
 
 Floats = NDArray[np.float64]
 

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
+from jaxbandits.data.grid import CellError, Cells, Grid, is_text, matches
+from jaxbandits.data.layout import Layout, Row, find_layout, is_comment, split, trimmed
+from jaxbandits.data.numbers import plain_numbers, shows_decimal_comma, to_numbers
 from jaxbandits.errors import InputError
-from jaxbandits.tables.grid import CellError, Cells, Grid, is_text, matches
-from jaxbandits.tables.layout import Layout, Row, find_layout, is_comment, split, trimmed
-from jaxbandits.tables.numbers import plain_numbers, shows_decimal_comma, to_numbers
 
 _HEAD_LINES = 200
 _BLOCK_CELLS = 100_000

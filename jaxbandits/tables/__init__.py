@@ -1,1 +1,0 @@
-"""The one reader of users' tables, as people and spreadsheets save them. It needs no JAX."""
