@@ -1,26 +1,27 @@
 """The lines that figures are made of."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxbandits.analysis.palette import Look
+from jaxbandits.analysis.palette import MARKERS, Look
 from jaxbandits.analysis.statistics import Analysis, Floats, Pick, interval
 
 STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
 STAR |= {"linestyle": ""}
 
 _MOST_MARKERS, _SPACED_MARKERS = 16, 6
+_STAGGER = {colour: 0.382 * (place + 1) % 1 for place, colour in enumerate(MARKERS)}
+"""Where a colour's first marker lies, as a share of the spacing. The golden ratio spreads them."""
 
 
 def line(axes: Axes, x: Any, y: Any, look: Look, label: str | None = None) -> None:
     """A line with a marker on each point, or on a few if there are many. Those few are staggered
-    by the look, so that lines which coincide all show."""
+    by colour, so that lines which coincide all show."""
     step = len(x) // _SPACED_MARKERS if len(x) > _MOST_MARKERS else 1
-    first = zlib.crc32(str(look.get("color")).encode()) % step
+    first = int(_STAGGER.get(look["color"], 0) * step)
     options: Look = {"linewidth": 1.7, "markevery": (first, step) if step > 1 else None} | look
     axes.plot(x, y, label=label, **options)
 
@@ -63,4 +64,6 @@ def name(axes: Axes, title: str, **labels: Any) -> None:
 
 def from_zero(axes: Axes) -> None:
     """Start the y axis at 0. It still grows with whatever the user adds."""
+    axes.update_datalim([(0, 0)], updatex=False)
+    axes.lines[-1].sticky_edges.y.append(0)
     axes.set_ylim(0, None, auto=None)

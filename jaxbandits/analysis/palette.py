@@ -21,7 +21,10 @@ _BUILT_IN = (_RED, _BLUE, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _BLACK, _GREY)
 _OWN = ("#882255", "#999933", "#7B3FE4", "#8C510A", "#E7298A")
 """For users' policies. No built-in policy has these, so adding one never takes a user's colour."""
 
-_SHAPES = (*"os^vD<>PdXp", (3, 1, 0), (6, 1, 0), (3, 1, 180))  # Tuples are stars with few points.
+_HOURGLASS = (-1, -1), (1, -1), (-1, 1), (1, 1), (-1, -1)
+_BOW_TIE = tuple((y, x) for x, y in _HOURGLASS)
+_THREE_POINTS, _SIX_POINTS = (3, 1, 0), (6, 1, 0)
+_SHAPES = (*"os^vD<>PdX", _HOURGLASS, _BOW_TIE, _THREE_POINTS, _SIX_POINTS)
 MARKERS = dict(zip((*_BUILT_IN, *_OWN), _SHAPES, strict=True))
 DASHES = ("-", "--", "-.", ":", (0, (5, 1.2, 1, 1.2, 1, 1.2)), (0, (8, 2)))
 
@@ -82,7 +85,7 @@ def looks(policies: Mapping[str, str]) -> dict[str, Look]:
 def marked(look: Look) -> Look:
     """The look with the marker of its colour."""
     marker = MARKERS[look["color"]]
-    size = 5 if marker in tuple("os^vD<>") else 6.5  # The others have less area for their size.
+    size = 6.5 if marker in (*"PdX", _THREE_POINTS, _SIX_POINTS) else 5  # These have less area.
     return {"marker": marker, "markersize": size, "markeredgewidth": 0.7} | look
 
 

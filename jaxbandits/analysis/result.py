@@ -107,7 +107,7 @@ class Result:
     def arms(self, row: Mapping[str, Any] | None = None) -> Floats:
         """(arms, d): what an `Agent` takes for a new row of features, encoded as the data's last
         rows were. A table's arms need no row."""
-        from jaxbandits.streams.features import Encoder
+        from jaxbandits.data.features import Encoder
 
         stream = self._stream()
         return Encoder(**stream["encoder"]).arms({} if row is None else row, len(stream["arms"]))

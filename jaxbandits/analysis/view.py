@@ -70,7 +70,8 @@ class View(Generic[A]):
 
     def thinned(self, by_world: Sequence[Sequence[T]]) -> list[T]:
         """A few items of each world. No world is left out."""
-        most = max(2, MAX_PANELS // max(1, sum(map(bool, by_world))))
+        sharing = sum(len(items) > 1 for items in by_world)
+        most = MAX_PANELS if sharing <= 1 else MAX_PANELS // 2
         return [item for items in by_world for item in some(items, most)]
 
     def place(self, config: int, without: Sequence[str] = ()) -> dict[str, Any]:

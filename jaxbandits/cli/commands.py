@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs, so that `--help` does not wait for JAX."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -13,21 +15,16 @@ from typing import Annotated, Any
 
 import typer
 
+from jaxbandits.cli import drawing
 from jaxbandits.errors import InputError
 from jaxbandits.experiments import presets
 from jaxbandits.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-Directory = Annotated[
-    Path, typer.Argument(metavar="DIR", help="The output folder of a finished run.")
-]
 Workers = Annotated[int | None, typer.Option(help="Local threads. Default: one for each core.")]
 Replace = Annotated[
     bool, typer.Option("--replace", help="Discard the results that the folder holds.")
-]
-Width = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="For print: column, page, or a number of inches.")
 ]
 
 
@@ -158,68 +155,9 @@ def run(
             text.note(f"Results are in {out}. Open {result.report(out)}")
 
 
-@app.command()
-def plot(
-    directory: Directory,
-    bounds: Annotated[
-        bool, typer.Option("--bounds", help="Also draw the theorems' bounds.")
-    ] = False,
-    width: Width = None,
-    animate: Annotated[
-        bool, typer.Option("--animate", help="Write a GIF of θ and the confidence ellipse instead.")
-    ] = False,
-    config: Annotated[
-        int | None, typer.Option(help="The row of summary.csv to animate, from 0.")
-    ] = None,
-    trial: Annotated[int | None, typer.Option(help="The trial to animate. Default: 0.")] = None,
-) -> None:
-    """Draw the figures that suit what was swept."""
-    from jaxbandits.analysis.result import load
-    from jaxbandits.store.folder import FIGURES, Folder
-
-    if animate:
-        if bounds or width is not None:
-            raise InputError("--bounds and --width do not go with --animate")
-        animation = load(directory).animate(config, trial=trial or 0)
-        name = f"animation_{animation.ellipses.config}_{trial or 0}.gif"
-        written = [animation.save(directory / FIGURES / name)]
-    elif config is not None or trial is not None:
-        raise InputError("--config and --trial need --animate")
-    else:
-        written = load(directory).plot(bounds=bounds, width=_width(width)).save(directory / FIGURES)
-    Folder(directory).record(written)
-    print(*written, sep="\n")
-
-
-@app.command()
-def scaling(
-    directory: Directory,
-    tune: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SETTING", help="Take this setting's best value at each point."),
-    ] = None,
-    width: Width = None,
-) -> None:
-    """Fit the exponents of regret in T, P_T, Γ_T, d and 1/c_μ, beside the theory's."""
-    from jaxbandits.analysis.result import load
-    from jaxbandits.cli import text
-    from jaxbandits.store.folder import FIGURES, Folder
-
-    fits = load(directory).scaling(tune or ())
-    figures = fits.plot(width=_width(width))
-    Folder(directory).write_tables({"scaling": fits.table})
-    text.show_scaling(fits)
-    Folder(directory).record(figures.save(directory / FIGURES))
-    text.note(f"Wrote {directory / 'scaling.csv'}, and figures in {directory / FIGURES}")
-    text.note(f"To bring report.html up to date: jaxbandits report {directory}")
-
-
-@app.command()
-def report(directory: Directory) -> None:
-    """Write one self-contained page about a run, and its tables as LaTeX."""
-    from jaxbandits.analysis.result import load
-
-    print(load(directory).report(directory))
+app.command()(drawing.plot)
+app.command()(drawing.scaling)
+app.command()(drawing.report)
 
 
 @app.command()
@@ -294,6 +232,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack γ
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    # Importing JAX and Matplotlib makes very many lasting objects. With Python's defaults, looking
+    # for garbage among them takes a tenth of a short run, and some more at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="jaxbandits")
     except InputError as error:
@@ -327,10 +269,6 @@ def _share(shard: str, replace: bool) -> tuple[int, int]:
             "--replace does not go with --shard: each shard would discard the others' work"
         )
     return int(match[1]), int(match[2])
-
-
-def _width(text: str | None) -> str | float | None:
-    return float(text) if text and re.fullmatch(r"\d+\.?\d*", text) else text
 
 
 def _executor(stack: ExitStack, workers: int | None, scheduler: str | None) -> Executor:

@@ -110,6 +110,16 @@ def test_every_world_has_a_titled_panel():
     assert figures["differences"].axes[-1].get_xlabel().endswith("that of lb-weight-ucb")
 
 
+def test_every_world_on_data_has_a_titled_panel():
+    x = np.random.default_rng(0).normal(size=600)
+    data = {"kind": "labelled", "path": {"x": x, "y": np.where(x > 0, "up", "down")}, "label": "y"}
+    worlds = [{"label": f"world {number}", "data": data} for number in range(7)]
+    figures = jb.simulate(worlds, [{"name": "lb-weight-ucb", "gamma": [0.9, 1]}], trials=1).plot()
+    assert list(figures) == ["reward_by_gamma", "gain", "regret"]
+    for figure in figures.values():
+        assert [axes.get_title() for axes in figure.axes] == [one["label"] for one in worlds]
+
+
 def test_worlds_are_not_mixed_along_a_swept_setting(three):
     short, long = three.plot("regret_by_horizon").axes
     assert (short.get_title(), long.get_title()) == ("short", "long")
@@ -117,7 +127,7 @@ def test_worlds_are_not_mixed_along_a_swept_setting(three):
         expected = level * np.sqrt(horizons) * (len(LONG) / 10 + 0.99)
         np.testing.assert_allclose(axes.lines[-1].get_xydata(), np.c_[horizons, expected], 0.03)
     titles = [axes.get_title() for axes in three.plot("regret").axes]
-    assert titles[1:4] == ["short, $T$ = 100,000", r"\$\still\$", "long, $T$ = 30,000"]
+    assert titles[2:5] == ["short, $T$ = 100,000", r"\$\still\$", "long, $T$ = 30,000"]
 
 
 def test_heat_maps_are_by_world_and_tick_the_swept_values(three):
@@ -152,6 +162,7 @@ def test_the_users_axes_get_labelled_lines_and_nothing_else_changes(three):
     texts = [text.get_text().replace("\n", " ") for text in ax.legend().texts]
     assert texts == ["oful", "lb-weight-ucb", LONG, "best, on trials that did not choose it"]
     assert figure.get_size_inches().tolist() == [5, 2]
+    assert ax.get_ylim()[0] == 0
     assert (figure.legends, figure.get_layout_engine(), other.has_data()) == ([], None, False)
 
     other.set_title("mine")
@@ -174,7 +185,7 @@ def test_each_panel_takes_one_of_the_users_axes(three):
         ({"name": "regert"}, "no figure 'regert'. Did you mean 'regret'"),
         ({"name": "heatmap", "world": r"$\still$"}, "has no figure 'heatmap'"),
         ({"world": "lang"}, "no world 'lang'. Did you mean 'long'"),
-        ({"name": "regret", "ax": Figure().subplots()}, "5 panels, but ax has 1"),
+        ({"name": "regret", "ax": Figure().subplots()}, "7 panels, but ax has 1"),
         ({"name": "regret", "ax": Figure()}, "ax must be a Matplotlib Axes"),
         ({"ax": Figure().subplots()}, "ax needs the name of one figure: regret, "),
         ({"name": "regret", "ax": Figure().subplots(), "width": 3}, "width does not go with ax"),
