@@ -3,8 +3,9 @@
 import dataclasses
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -19,16 +20,9 @@ from jaxbandits.limits import MAX_DATA_ARMS, MAX_DATA_CELLS, MAX_DIM
 KINDS = {"table": (), "labelled": ("label",), "logged": ("action", "reward", "propensity")}
 """With their own parts. Only the propensity may be left out."""
 
-_PARTS = ("time", "label", "action", "reward", "propensity")
-_USUAL_NAMES = {
-    "time": ("time", "timestamp", "datetime", "date"),
-    "label": ("label", "class", "target", "y"),
-    "action": ("action", "arm"),
-    "reward": ("reward", "click"),
-    "propensity": ("propensity", "propensity_score", "probability", "prob"),
-}
-_COUNTERS = ("t", "round", "step", "day", "hour")
-"""The time only if they never fall: an hour of the day is a feature."""
+PARTS = ("time", "label", "action", "reward", "cost", "propensity")
+
+_OF_LOGS = ("cost", "estimator", "clip")
 
 Name = str | int
 
@@ -55,39 +49,35 @@ class Columns:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise InputError(f"kind = {self.kind!r} is not known. {suggest(self.kind, KINDS)}")
-        required, allowed = set(KINDS[self.kind]) - {"propensity"}, {"time", *KINDS[self.kind]}
+        own = {*KINDS[self.kind], *(_OF_LOGS if self.kind == "logged" else ())}
+        given = {key for key, value in vars(self).items() if value is not None}
         mistakes = Mistakes()
-        for part in _PARTS:
-            if part in required and getattr(self, part) is None:
-                mistakes.add(f"{part} is required for kind = {self.kind!r}: name its column")
-            if part not in allowed and getattr(self, part) is not None:
-                mistakes.add(f"{part} does not go with kind = {self.kind!r}")
+        for key in ("label", "action", "reward", "propensity", *_OF_LOGS):
+            if key in given - own:
+                mistakes.add(f"{key} does not go with kind = {self.kind!r}")
+            elif key in own - given and key in ("label", "action"):
+                mistakes.add(f"{key} is required for kind = {self.kind!r}: name its column")
+        if self.kind == "logged" and not {"reward", "cost"} & given:
+            mistakes.add("reward is required for kind = 'logged': name its column, or a cost")
+        if self.kind == "logged" and {"reward", "cost"} <= given:
+            mistakes.add("cost does not go with reward: name one column to minimise or to maximise")
+        if self.kind == "table" and self.categorical:
+            mistakes.add("categorical does not go with kind = 'table', which has no features")
         if self.time_format is not None and self.time is None:
             mistakes.add("time_format needs time, the column that it describes")
         mistakes.raise_any()
 
     @classmethod
-    def guessed(cls, sheet: Sheet, given: dict[str, str]) -> Self:
-        """With the parts that are not `given` found by their usual names."""
-        taken = {sheet.find(given[part]) for part in _PARTS if part in given}
-        free = {name.lower(): name for name in sheet.names if name not in taken}
-        usual = {
-            part: next((free[name] for name in names if name in free), None)
-            for part, names in _USUAL_NAMES.items()
-        }
-        dates = [name for name in free.values() if sheet.kind(name) == "time"]
-        counters = [free[name] for name in _COUNTERS if name in free and _rises(sheet, free[name])]
-        found = (
-            usual | {"time": next(filter(None, [*dates, usual["time"], *counters]), None)} | given
-        )
-        is_log = {"action", "reward", "propensity"} & set(given) or usual["action"]
-        kind = "labelled" if found["label"] else "table"
-        kind = "logged" if is_log and "label" not in given else kind
-        parts: dict[str, Any] = {part: found[part] for part in ("time", *KINDS[kind])} | given
-        return cls(kind, **parts)
+    def guessed(cls, sheet: Sheet, given: dict[str, Any]) -> "Columns":
+        from jaxbandits.data.guessing import guess
+
+        return guess(sheet, given)[0]
 
     def stream(self, sheet: Sheet) -> Stream:
-        named, others = self._find(sheet)
+        """Return the sheet's rows as rounds, in the order of their times."""
+        named, others, categorical = self._find(sheet)
+        sheet = sheet.with_categories(categorical)
+        self._check_kinds(sheet, others)
         rows = np.arange(len(sheet))
         if "time" in named:
             rows = np.argsort(sheet.times(named["time"], self.time_format), kind="stable")
@@ -107,41 +97,56 @@ class Columns:
             return stream
         return logged(stream, sheet, named, rows, self.estimator, self.clip)
 
-    def _find(self, sheet: Sheet) -> tuple[dict[str, str], list[str]]:
-        """The sheet's own names: by part, and of the features or a table's arms."""
-        mistakes, named, others = Mistakes(), {}, []
-        for part in _PARTS:
+    def _find(self, sheet: Sheet) -> tuple[dict[str, str], list[str], list[str]]:
+        """Return the sheet's own names for the parts, the features or arms, and the categories."""
+        mistakes, named = Mistakes(), {}
+        for part in PARTS:
             if (name := getattr(self, part)) is not None:
                 with mistakes.collect(f"{part}: "):
                     named[part] = sheet.find(name)
-        for name in self.features or ():
-            with mistakes.collect("features: "):
-                others.append(sheet.find(name))
+        listed: dict[str, list[str]] = {"features": [], "categorical": [], "ignore": []}
+        for key, found in listed.items():
+            for name in getattr(self, key) or ():
+                with mistakes.collect(f"{key}: "):
+                    found.append(sheet.find(name))
         mistakes.raise_any()
+        others, categorical, ignored = listed.values()
         if self.features is None:
-            others = [name for name in sheet.names if name not in named.values()]
-        used = [*named.values(), *others]
-        for name in dict.fromkeys(used):
-            if used.count(name) > 1:
+            others = [name for name in sheet.names if name not in [*named.values(), *ignored]]
+        for name, count in Counter([*named.values(), *others, *set(ignored)]).items():
+            if count > 1:
                 mistakes.add(f"column {name!r} is named twice, but can play only one part")
-        for name in others:
-            if sheet.kind(name) == "time":
-                mistakes.add(
-                    f"{sheet.source}, column {name!r} holds dates: name it as `time`, "
-                    "or list the other columns as `features`"
-                )
-            elif sheet.kind(name) == "text" and self.kind == "table":
-                mistakes.add(
-                    f"{sheet.source}, column {name!r} holds text, but a table has only rewards: "
-                    "for labelled rows name the `label` (init --label), for a log the `action` and "
-                    "`reward` (--action, --reward), or else list the arms' columns as `features`"
-                )
+        for name in categorical:
+            if name not in [*others, named.get("label"), named.get("action")]:
+                mistakes.add(f"categorical: column {name!r} is not among the features")
         mistakes.raise_any()
-        return named, others
+        return named, others, categorical
+
+    def _check_kinds(self, sheet: Sheet, others: Sequence[str]) -> None:
+        mistakes = Mistakes()
+        if dates := [name for name in others if sheet.kind(name) == "time"]:
+            mistakes.add(
+                f"{sheet.source}, {_holding(dates)} dates: name one as `time`, "
+                "and list any other under `ignore`"
+            )
+        texts = [name for name in others if sheet.kind(name) == "text"]
+        if texts and self.kind == "table":
+            mistakes.add(
+                f"{sheet.source}, {_holding(texts)} text or ids, but a table has only rewards: "
+                "for labelled rows name the `label`, for a log the `action` and `reward`, "
+                "or else list what is no arm under `ignore`"
+            )
+        mistakes.raise_any()
 
 
-def _rises(sheet: Sheet, name: str) -> bool:
-    return sheet.kind(name) == "number" and bool((np.diff(sheet.numbers(name, True)) >= 0).all())
+def listing(names: Sequence[str], most: int = 4) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
+
+
+def _holding(names: Sequence[str]) -> str:
+    return f"columns {listing(names)} hold" if names[1:] else f"column {names[0]!r} holds"
 
 
 def _table(sheet: Sheet, arms: Sequence[str], rows: Rows) -> Stream:

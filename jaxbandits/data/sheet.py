@@ -1,7 +1,9 @@
 """A user's table, whose columns are found by name and read as numbers, categories or times."""
 
+import copy
 import re
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -85,6 +87,16 @@ class Sheet:
             self._kinds[name] = kind_of(cells)
         return self._kinds[name]
 
+    def with_categories(self, names: Iterable[str]) -> Self:
+        """Return the same sheet, with these columns taken for text whatever they hold."""
+        sheet = copy.copy(self)
+        sheet._kinds = self._kinds | dict.fromkeys(map(self.find, names), "text")
+        return sheet
+
+    def spells_ids(self, name: str | int) -> bool:
+        """Whether its numbers are written as only identifiers are: 004, or 2.1 beside 2.10."""
+        return spells_ids(spread(self._column(name)[1]))
+
     def numbers(self, name: str | int, allow_empty: bool = False) -> Floats:
         """Finite numbers. Empty cells, and NA and the like, are NaN if they are allowed."""
         name, cells = self._column(name)
@@ -126,6 +138,10 @@ def kind_of(cells: Cells) -> Kind:
     if 2 * matches(cells, NUMERIC).sum() > len(cells) or not len(cells):
         return "number"
     return "time" if 2 * matches(cells, DATED).sum() > len(cells) else "text"
+
+
+def spells_ids(cells: Cells) -> bool:
+    return is_text(cells) and bool(matches(cells, r"0\d\d+").any())
 
 
 def _loose(name: str) -> str:

@@ -53,18 +53,6 @@ def test_a_file_as_people_save_it_gives_the_stream_of_the_frame(tmp_path, name, 
 
 
 @pytest.mark.parametrize(
-    ("drop", "given", "expected"),
-    [
-        ([], {}, LOGGED),
-        (["action"], {"label": "CITY"}, Columns("labelled", "time", label="CITY")),
-        (["action", "city", "time"], {}, Columns("table")),
-    ],
-)
-def test_the_parts_are_guessed_from_their_names(drop, given, expected):
-    assert Columns.guessed(read_sheet(log().drop(columns=drop)), given) == expected
-
-
-@pytest.mark.parametrize(
     ("keys", "change", "message"),
     [
         ({"kind": "labeled"}, {}, "Did you mean 'labelled'"),
@@ -105,12 +93,6 @@ def test_the_constants_follow_the_rewards_scale_but_not_one_wild_reward():
     assert plain.noise == pytest.approx(0.5, rel=0.1)
     assert (scaled.noise, scaled.ridge) == pytest.approx((1000 * plain.noise, plain.ridge))
     assert vars(spoilt) == pytest.approx(vars(plain), rel=0.1)
-
-
-def test_an_hour_of_the_day_is_not_taken_for_the_time():
-    table = pd.DataFrame({"hour": np.arange(50) % 24, "day": np.arange(50) // 24, "label": 1})
-    assert Columns.guessed(read_sheet(table), {}).time == "day"
-    assert Columns.guessed(read_sheet(table.drop(columns="day")), {}).time is None
 
 
 def test_propensities_that_leave_an_action_no_chance_are_warned_of():

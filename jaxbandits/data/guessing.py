@@ -1,0 +1,248 @@
+"""What `init` takes each column for. It reports every guess, and stops where it cannot tell."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.data.columns import PARTS, Columns, listing
+from jaxbandits.data.features import MAX_VALUES
+from jaxbandits.data.naming import is_id, words
+from jaxbandits.data.sheet import Sheet
+from jaxbandits.errors import InputError, Mistakes
+
+_LISTS = ("features", "categorical", "ignore")
+_USUAL_NAMES = {
+    "time": "time|timestamp|datetime|date|time stamp|date time|event time|ts|created at",
+    "label": "label|class|target|y",
+    "action": "((chosen|logged|selected) )?(action|arm)( id| name| index| taken)?",
+    "reward": "reward|(is )?click(ed)?|conversion|converted|payoff",
+    "cost": "cost|loss",
+    "propensity": "((action|arm|logging|logged|behaviou?r|selection) )?"
+    "(propensity( score)?|probability|proba?|p ?score)|p log",
+}
+_ITEMS = "(item|ad|article|product|offer|variant|treatment|banner|creative|choice)( id)?"
+"""These name the action only beside a reward or a propensity."""
+_CHANCES = r"p|ps|pi|chance|.*\b(propensity|probability|proba?|p ?score)\b.*"
+"""These may name the propensity, or a feature such as the probability of rain."""
+_WEIGHTS = "ipw|ips|(ipw|ips|importance) weight|inverse propensity( score| weight)?"
+_COUNTERS = ("t", "round", "step", "day", "hour")
+"""These name the time only if they never fall, since an hour of the day is a feature."""
+_FEWEST_ROWS = 20
+"""In fewer rows, any column may be distinct or rise by chance."""
+
+_MEANINGS = {
+    "time": "by which the rows are sorted",
+    "label": "the right class",
+    "action": "the arm that was played",
+    "reward": "of which higher is better",
+    "cost": "of which lower is better",
+    "propensity": "the chance that the action had",
+}
+
+
+def guess(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str]]:
+    """Complete the `given` keys of a `data` table, and say what each column is taken for.
+
+    Raises:
+        InputError: if a column's part is in doubt. The message names the flag of `init` to pass.
+    """
+    keys = _with_own_names(sheet, given)
+    taken = {keys[part] for part in PARTS if part in keys}
+    listed = {name for key in _LISTS for name in keys.get(key, ())}
+    free = [name for name in sheet.names if name not in taken | listed]
+    if "time" not in keys and (time := _time(sheet, free)):
+        keys["time"] = time
+        free.remove(time)
+    kind, parts = _kind_and_parts(sheet, free, keys)
+    keys |= parts
+    free = [name for name in free if name not in parts.values()]
+
+    left_out = dict.fromkeys(keys.get("ignore", ()), "as you asked")
+    if "features" in keys:
+        left_out |= dict.fromkeys(free, "not among --features")
+    else:
+        left_out |= {name: why for name in free if (why := _why_left_out(sheet, name, kind))}
+        keys["ignore"] = list(left_out) or None
+    used = {*left_out, *(keys.get(part) for part in PARTS)}
+    others = keys.get("features", [name for name in sheet.names if name not in used])
+    if kind == "table" and "features" not in keys:
+        _check_table(sheet, others)
+    elif kind != "table":
+        ids = [name for name in others if _is_numbered_category(sheet, name)]
+        keys["categorical"] = list(dict.fromkeys([*keys.get("categorical", ()), *ids])) or None
+    if kind == "logged" and "propensity" not in keys:
+        _check_no_propensity(sheet, [name for name in free if name not in left_out])
+    columns = Columns(kind, **keys)
+    return columns, list(_report(sheet, columns, others, left_out))
+
+
+def _with_own_names(sheet: Sheet, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the given keys, with each column spelt as the sheet spells it."""
+    keys, mistakes = dict(given), Mistakes()
+    for key, value in given.items():
+        with mistakes.collect(f"--{key}: "):
+            if key in PARTS:
+                keys[key] = sheet.find(value)
+            elif key in _LISTS:
+                keys[key] = [sheet.find(name) for each in value for name in _split(sheet, each)]
+    mistakes.raise_any()
+    return keys
+
+
+def _split(sheet: Sheet, names: str) -> list[str]:
+    return [names] if names in sheet.names else [name for name in names.split(",") if name]
+
+
+def _called(pattern: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if re.fullmatch(pattern, words(name))]
+
+
+def _only(sheet: Sheet, part: str, candidates: Sequence[str]) -> str | None:
+    """Return the candidate that bears the part's own name, or else the only one."""
+    candidates = _called(part, candidates) or candidates
+    if len(candidates) > 1:
+        raise InputError(
+            f"{sheet.source}: each of {listing(candidates)} could be the {part}. "
+            f"Name the right one with --{part}"
+        )
+    return candidates[0] if candidates else None
+
+
+def _time(sheet: Sheet, free: Sequence[str]) -> str | None:
+    dates = [name for name in free if sheet.kind(name) == "time"]
+    usual = [name for name in _called(_USUAL_NAMES["time"], free) if sheet.kind(name) != "text"]
+    if len(dates) > 1 and _called("date", dates) and _called("time", dates):
+        dates = _called("date", dates)  # The other is the time of day.
+    candidates = _called(_USUAL_NAMES["time"], dates) or dates or usual
+    counters = (name for counter in _COUNTERS for name in _called(counter, free))
+    rising = (name for name in counters if (_steps(sheet, name) >= 0).all())
+    return _only(sheet, "time", candidates) or next(rising, None)
+
+
+def _steps(sheet: Sheet, name: str) -> Any:
+    """Return the differences between a column's rows, which are NaN if it holds no numbers."""
+    is_number = sheet.kind(name) == "number"
+    return np.diff(sheet.numbers(name, allow_empty=True)) if is_number else np.array([np.nan])
+
+
+def _kind_and_parts(
+    sheet: Sheet, free: Sequence[str], given: Mapping[str, Any]
+) -> tuple[str, dict[str, str]]:
+    """Return the kind of data, and the columns of those of its parts that are not given."""
+    if "label" in given:
+        return "labelled", {}
+    found = {part: _called(pattern, free) for part, pattern in _USUAL_NAMES.items()}
+    found |= {part: [given[part]] for part in PARTS if part in given}
+    signs = [name for part in ("action", "reward", "propensity") for name in found[part]]
+    is_asked = any(part in given for part in ("action", "reward", "cost", "propensity"))
+    if not is_asked and not found["action"] and not found["reward"]:
+        if label := _only(sheet, "label", found["label"]):
+            return "labelled", {"label": label}
+        if not signs and not (found["cost"] and _called(_ITEMS, free)):
+            return "table", {}
+
+    found["action"] = found["action"] or _called(_ITEMS, free)
+    outcome = "cost" if "cost" in given or not found["reward"] else "reward"
+    needed = {"action": "--action", outcome: "--reward (or --cost)"}
+    if missing := [flag for part, flag in needed.items() if not found[part]]:
+        raise InputError(
+            f"{sheet.source} looks like a log, since it has {listing(signs or found['cost'])}. "
+            f"Name the rest with {' and '.join(missing)}. If it is no log, name its --label, or "
+            f"the arms of a table with --features. Its columns are {listing(sheet.names, 12)}"
+        )
+    parts = {part: _only(sheet, part, found[part]) for part in (*needed, "propensity")}
+    return "logged", {part: name for part, name in parts.items() if name}
+
+
+def _why_left_out(sheet: Sheet, name: str, kind: str) -> str | None:
+    """Say why a column is no feature or arm, or return None if it is one."""
+    if sheet.kind(name) == "time":
+        return "dates"
+    if _called(f"{_USUAL_NAMES['propensity']}|{_WEIGHTS}", [name]):
+        return "a propensity"
+    outcomes = "|".join(_USUAL_NAMES[part] for part in ("reward", "cost"))
+    if kind == "logged" and _called(f"{outcomes}|label", [name]):
+        return "perhaps known only after the choice"
+    if sheet.kind(name) == "text" or is_id(name):
+        count = len(sheet.categories(name, allow_empty=True)[1])
+        if count == len(sheet) >= _FEWEST_ROWS:
+            return "different in every row"
+        is_crowded = count > MAX_VALUES and kind != "table"
+        return f"more than {MAX_VALUES} categories" if is_crowded else None
+    return "a counter" if _is_counter(sheet, name) else None
+
+
+def _is_counter(sheet: Sheet, name: str) -> bool:
+    """Whether a column's whole numbers rise in every row, or number the rows in any order."""
+    numbers = sheet.numbers(name, allow_empty=True)
+    if len(numbers) < _FEWEST_ROWS or (numbers != np.floor(numbers)).any():
+        return False
+    return bool((np.diff(numbers) > 0).all() or (np.diff(np.sort(numbers)) == 1).all())
+
+
+def _is_numbered_category(sheet: Sheet, name: str) -> bool:
+    return sheet.kind(name) == "number" and (is_id(name) or sheet.spells_ids(name))
+
+
+def _check_table(sheet: Sheet, arms: Sequence[str]) -> None:
+    """Stop unless the columns look like rewards of one kind."""
+    odd = [
+        name for name in arms if sheet.kind(name) == "text" or _is_numbered_category(sheet, name)
+    ]
+    doubt = f"there are text or ids in {listing(odd)}" if odd else _unlike_rewards(sheet, arms)
+    if doubt:
+        raise InputError(
+            f"{sheet.source} has no label or action by a usual name, and seems to be no table of "
+            f"rewards, since {doubt}. For labelled rows pass --label, for a log --action and "
+            "--reward (or --cost), and for a table list its arms with --features"
+        )
+
+
+def _unlike_rewards(sheet: Sheet, arms: Sequence[str]) -> str | None:
+    sizes, binary = {}, []
+    for name in arms:
+        numbers = sheet.numbers(name, allow_empty=True)
+        if len(paid := np.abs(numbers[np.abs(numbers) > 0])):
+            sizes[name] = np.median(paid)
+            binary += [name] if (paid == 1).all() and (numbers == 0).any() else []
+    if len(sheet) < _FEWEST_ROWS or not sizes:
+        return None
+    if 0 < len(binary) < len(sizes):
+        return f"only {listing(binary)} is always 0 or 1"
+    small, large = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+    is_unlike = sizes[large] > 100 * sizes[small]
+    return f"{large!r} is over 100 times as large as {small!r}" if is_unlike else None
+
+
+def _check_no_propensity(sheet: Sheet, features: Sequence[str]) -> None:
+    for name in _called(_CHANCES, features):
+        if sheet.kind(name) == "number":
+            numbers = sheet.numbers(name, allow_empty=True)
+            if not ((numbers < 0) | (numbers > 1)).any():
+                raise InputError(
+                    f"{sheet.source}: {name!r} could be the propensity. If it is, pass it as "
+                    "--propensity, and otherwise list it in --features or --ignore"
+                )
+
+
+def _report(
+    sheet: Sheet, columns: Columns, others: Sequence[str], left_out: Mapping[str, str]
+) -> Iterator[str]:
+    for part, meaning in _MEANINGS.items():
+        if (name := getattr(columns, part)) is not None:
+            yield f"{part} is {name!r}, {meaning}"
+    if columns.reward and _called(rf".*\b({_USUAL_NAMES['cost']})\b.*", [str(columns.reward)]):
+        yield f"To minimise {columns.reward!r}, pass it as --cost in place of --reward"
+    if columns.time is None:
+        yield "no column is the time, so the rows keep their order (--time names one)"
+    groups: dict[str, list[str]] = {}
+    for name in others:
+        is_category = sheet.kind(name) == "text" or name in (columns.categorical or ())
+        role = f"features, as {'categories' if is_category else 'numbers'}"
+        groups.setdefault("rewards of arms" if columns.kind == "table" else role, []).append(name)
+    for name, why in left_out.items():
+        groups.setdefault(f"left out ({why})", []).append(name)
+    for role, names in groups.items():
+        yield f"{role}: {listing(names, 100)}"
