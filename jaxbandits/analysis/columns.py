@@ -33,6 +33,14 @@ COLUMNS: Mapping[str, Format] = {
     "gain": Format.REWARD,
     "gain_low": Format.REWARD,
     "gain_high": Format.REWARD,
+    "effective_rows": Format.PLAIN,
+    "logger_reward": Format.REWARD,
+    "last_label_reward": Format.REWARD,
+    **{
+        f"{rule}_gain{end}": Format.REWARD
+        for rule in ("forgetting", "logger", "last_label")
+        for end in ("", "_low", "_high")
+    },
     "at_edge": Format.PLAIN,
 }
 """Those that stand beside policies' settings in `summary` or `best`. A setting with one of these
@@ -43,6 +51,8 @@ OTHER_COLUMNS: Mapping[str, Format] = {
     "other": Format.PLAIN,
     "p_value": Format.P_VALUE,
     "p_holm": Format.P_VALUE,
+    # gains
+    "over": Format.PLAIN,
     # timings
     "runs": Format.PLAIN,
     "rounds": Format.PLAIN,

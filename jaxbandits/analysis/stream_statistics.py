@@ -13,25 +13,22 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from jaxbandits.analysis.inference import Floats, interval
+from jaxbandits.analysis import edges, stream_doubts
+from jaxbandits.analysis.estimates import Estimate, Support, replicates
+from jaxbandits.analysis.inference import Floats, holm
 from jaxbandits.analysis.statistics import Analysis, Pick
 from jaxbandits.errors import DataWarning, InputError, suggest
 
-FEWEST_ROUNDS, FEWEST_PER_PARAMETER = 500, 10
+INCUMBENTS = ("logger", "last_label")
+"""The rules that a log and labelled rows are held against. A result of format 1 has neither."""
+EXPLORATION = ("exploration", "epsilon")
+"""The settings that "dr" and "snips" cannot choose: there, exploring teaches a policy nothing."""
 
-_MISCOUNTED = (
-    "the share of rows that replay accepted is far from the least propensity, so the propensities "
-    "are wrong, or a feature gives the logged action away. The rewards cannot be trusted"
+_OUTCOMES = (
+    *("reward_mean", "reward_low", "reward_high", "effective_rows"),
+    *(f"{name}_reward" for name in ("fixed", *INCUMBENTS)),
 )
-
-
-def replicates(sums: Floats, rounds: Floats) -> Floats:
-    """A value for each block, whose mean is Σ sums / Σ rounds, and whose spread gives that ratio's
-    standard error to first order. With blocks of equal size, these are their means."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = sums.sum(-1, keepdims=True) / rounds.sum(-1, keepdims=True)
-        values: Floats = mean + (sums - mean * rounds) / rounds.mean(-1, keepdims=True)
-    return values
+"""The columns of the summary that `best` repeats."""
 
 
 class StreamAnalysis(Analysis):
@@ -68,19 +65,50 @@ class StreamAnalysis(Analysis):
         """The rows of the summary that belong to a key of `streams`."""
         return self.summary[self.summary["world"] == world] if self.worlds else self.summary
 
+    def stream_at(self, config: int) -> dict[str, Any]:
+        """What is known of the file on which a config ran."""
+        return self.streams[self._world_names[config]]
+
+    def is_weighted(self, config: int) -> bool:
+        """Whether a config was scored by importance weights, under "dr" or "snips"."""
+        return "reward_range" in self.stream_at(config)
+
+    def chosen_axes(self, config: int) -> list[str]:
+        """The swept settings of a config's policy among which its data can choose."""
+        axes = self.policy_axes[str(self.summary["label"][config])]
+        return [axis for axis in axes if not (axis in EXPLORATION and self.is_weighted(config))]
+
     @property
     def replicates(self) -> Floats:
         return self.rewards
 
-    @functools.cached_property
+    @property
     def rewards(self) -> Floats:
         """(config, block): the reward of a round."""
-        return replicates(self.by_block("block_reward"), self.by_block("block_rounds"))
+        return self.estimates.blocks
 
     @functools.cached_property
+    def estimates(self) -> Estimate:
+        """(config,): the reward of a round."""
+        rounds = self.by_block("block_rounds")
+        if "block_weight" in self.data:
+            is_snips = [self.stream_at(n).get("estimator") == "snips" for n in range(len(rounds))]
+            rounds = np.where(np.c_[is_snips], self.by_block("block_weight"), rounds)
+        return self._estimate("block", rounds)
+
+    @functools.cached_property
+    def baselines(self) -> dict[str, Estimate]:
+        """(config,) each: the same for the best fixed arm, "fixed", and for any `INCUMBENTS`."""
+        return {
+            name: self._estimate(f"{name}_block", self.by_block(f"{name}_block_rounds"))
+            for name in ("fixed", *INCUMBENTS)
+            if f"{name}_block_reward" in self.data
+        }
+
+    @property
     def fixed(self) -> Floats:
-        """(config, block): the same for the best fixed arm."""
-        return replicates(self.by_block("fixed_block_reward"), self.by_block("fixed_block_rounds"))
+        """(config, block): the best fixed arm's reward in a round."""
+        return self.baselines["fixed"].blocks
 
     def by_block(self, name: str) -> Floats:
         """(config, block): a variable's mean over trials."""
@@ -90,42 +118,65 @@ class StreamAnalysis(Analysis):
     def outcomes(self) -> dict[str, Any]:
         rounds = self.by_block("block_rounds")
         regrets = replicates(self.by_block("block_regret"), rounds) * rounds.sum(1, keepdims=True)
-        columns = super().outcomes() | _ends("ci", regrets)
-        columns |= {"reward_mean": self.rewards.mean(axis=1)} | _ends("reward", self.rewards)
-        columns |= {"fixed_reward": self.fixed.mean(axis=1)}
-        return columns | ({"accepted": rounds.sum(axis=1)} if self.is_log else {})
+        columns = super().outcomes() | _ends("ci", Estimate.plain(regrets))
+        columns |= {"reward_mean": self.estimates.mean} | self._reward_ends()
+        columns |= {f"{name}_reward": one.mean for name, one in self.baselines.items()}
+        is_weighted = np.array([self.is_weighted(config) for config in range(len(rounds))])
+        if self.is_log and not is_weighted.all():
+            columns["accepted"] = np.where(is_weighted, np.nan, rounds.sum(axis=1))
+        if is_weighted.any():
+            columns["effective_rows"] = self._support("block").effective_rows
+        return columns
 
     def pick(self, configs: Any) -> Pick:
         """The highest reward over the whole file."""
         configs = np.asarray(configs)
         return Pick(int(configs[self._totals(configs).argmax()]), slice(None))
 
-    def held_out(self, configs: NDArray[np.intp]) -> Floats:
-        """(block,): each block's reward at the setting that the other blocks choose. The highest
-        of many noisy means is too high."""
-        rewards = self.rewards[configs]
-        others = np.nan_to_num(rewards.sum(axis=1, keepdims=True) - rewards, nan=-np.inf)
-        return np.take_along_axis(rewards, others.argmax(axis=0)[None], axis=0).ravel()
+    def held_out(self, environment: int, label: str) -> Estimate:
+        """A policy's reward, with each block at the setting that the other blocks choose."""
+        return self.estimates[self.configs(environment, label)].held_out()
+
+    def never_forgetting(self, environment: int, label: str) -> NDArray[np.intp]:
+        """Those of a policy's configs that have γ = 1, if it sweeps γ."""
+        configs = self.configs(environment, label)
+        if "gamma" not in self.policy_axes[label]:
+            return configs[:0]
+        return configs[self.summary["gamma"].to_numpy()[configs] == 1]
 
     def profile(self, configs: NDArray[np.intp], axis: str) -> pd.DataFrame:
         """By value of `axis`, with the other settings at their best: the reward, and the interval
         of its gap to the best of all. A value `is_close` if that interval reaches zero."""
         groups = self.summary.loc[configs].groupby(axis)
         picks = {value: self.pick(rows.index).config for value, rows in groups}
-        rewards = self.rewards[list(picks.values())]
-        _, _, low, high = interval(rewards - self.rewards[self.pick(configs).config])
-        columns = {"reward": rewards.mean(axis=1), "low": low, "high": high}
+        rewards, best = self.estimates[list(picks.values())], self.pick(configs).config
+        is_rival = np.array(list(picks.values())) != best
+        low, high = (is_rival * end for end in (rewards - self.estimates[best]).ends())
+        columns = {"reward": rewards.mean, "low": low, "high": high}
         return pd.DataFrame(columns | {"is_close": high >= 0}, index=list(picks))
 
+    @functools.cached_property
+    def at_edge(self) -> dict[tuple[int, str], list[edges.Edge]]:
+        found = Analysis.at_edge.func(self)
+        for (environment, label), own in found.items():
+            chosen = self.chosen_axes(self.picks[environment][label].config)
+            own[:] = [edge for edge in own if edge.setting in chosen]
+        return found
+
     def sample(self, environment: int, label: str) -> Floats:
-        return self.held_out(self.configs(environment, label))
+        return self.held_out(environment, label).blocks
 
     def gaps(self, environment: int, label: str, other: str) -> Floats:
         """`label`'s reward less `other`'s, block by block, each at its held-out best setting."""
         return self.sample(environment, label) - self.sample(environment, other)
 
     def differences(self) -> pd.DataFrame:
-        return super().differences().drop(columns="trials")
+        table = super().differences().drop(columns="trials")
+        for row, pair in enumerate(table[["environment", "label", "other"]].to_numpy().tolist()):
+            environment, label, other = pair
+            gap = self.held_out(environment, label) - self.held_out(environment, other)
+            table.loc[row, ["ci_low", "ci_high", "p_value"]] = [*gap.ends(), gap.p_value()]
+        return table.assign(p_holm=holm(table["p_value"]))
 
     def warnings(self) -> list[Warning]:
         found: list[Warning] = []
@@ -139,7 +190,7 @@ class StreamAnalysis(Analysis):
     @functools.cached_property
     def _best(self) -> pd.DataFrame:
         """With the range of each swept setting that the data cannot tell from the best, and the
-        gain over the best fixed arm."""
+        gains over simpler rules."""
         rows = []
         for environment, by_label in self.picks.items():
             for label, pick in by_label.items():
@@ -148,37 +199,73 @@ class StreamAnalysis(Analysis):
                 row = {"config": pick.config} | {name: found[name] for name in names}
                 for axis in self.axes[len(self.environment_axes) :]:
                     row |= {axis: found[axis], f"{axis}_low": np.nan, f"{axis}_high": np.nan}
-                    if axis in self.policy_axes[label]:
+                    if axis in self.chosen_axes(pick.config):
                         profile = self.profile(configs, axis)
                         close = profile.index[profile["is_close"]]
                         row |= {f"{axis}_low": close.min(), f"{axis}_high": close.max()}
-                gains = self.held_out(configs) - self.fixed[pick.config]
-                row |= {name: found[name] for name in ("reward_mean", "fixed_reward")}
-                rows.append(row | {"gain": gains.mean()} | _ends("gain", gains))
+                row |= {name: found[name] for name in _OUTCOMES if name in found}
+                for name, gain in self._gains(environment, label).items():
+                    row |= {name: gain.mean} | _ends(name, gain)
+                rows.append(row)
         return pd.DataFrame(rows)
+
+    def _gains(self, environment: int, label: str) -> dict[str, Estimate]:
+        """By column of `best`. That of forgetting holds the best γ < 1 against the best γ = 1."""
+        configs, reward = self.configs(environment, label), self.held_out(environment, label)
+        gains = {
+            "gain" if name == "fixed" else f"{name}_gain": reward - baseline[configs[0]]
+            for name, baseline in self.baselines.items()
+        }
+        never = self.never_forgetting(environment, label)
+        if 0 < len(never) < len(configs):
+            forgetting = self.estimates[np.setdiff1d(configs, never)].held_out()
+            gains["forgetting_gain"] = forgetting - self.estimates[never].held_out()
+        return gains
 
     def _doubts(self, world: str) -> list[str]:
         """Why one world's data may not bear a conclusion."""
         stream, rows = self.streams[world], self.rows_of(world)
-        found, horizons = list(stream["warnings"]), rows["horizon"].to_numpy()
         rounds = self.by_block("block_rounds")[rows.index].sum(axis=1)
-        needed = max(FEWEST_ROUNDS, FEWEST_PER_PARAMETER * int(rows["dim"].max()))
-        if (fewest := rounds.min()) < needed:
-            count, total = f"{fewest:,.0f} rounds", horizons[rounds.argmin()]
-            if self.is_log:
-                count = f"replay accepted {fewest:,.0f} of {total:,} rows, which"
-            found.append(f"{count} are too few to conclude anything: it takes about {needed:,}")
-        if self.is_log:
-            expected = stream["least_propensity"] * horizons
-            if (np.abs(rounds - expected) > 5 * np.sqrt(expected) + expected / 20).any():
-                found.append(_MISCOUNTED)
+        found = [*stream["warnings"], *stream_doubts.of_rounds(stream, rows, rounds)]
+        if self.is_weighted(rows.index[0]):
+            picks = [self.picks[one].values() for one in rows["environment"].unique()]
+            configs = [pick.config for own in picks for pick in own]
+            found += stream_doubts.of_weights(stream, self._support("block", configs))
         return found
+
+    @functools.cached_property
+    def _world_names(self) -> list[str]:
+        """Each config's key of `streams`."""
+        return self.data["world"].values.tolist() if self.worlds else [""] * len(self.final)
+
+    @functools.cached_property
+    def _reward_range(self) -> Floats:
+        """(config, 2): the least and the greatest reward of a weighted log, and otherwise NaN."""
+        streams = map(self.streams.__getitem__, self._world_names)
+        return np.array([stream.get("reward_range", [np.nan, np.nan]) for stream in streams])
+
+    def _reward_ends(self) -> dict[str, Floats]:
+        """A mean lies between the extreme rewards, though its doubly robust estimate may not."""
+        (low, high), mean = self.estimates.ends(), self.estimates.mean
+        least, greatest = self._reward_range.T
+        low = np.where(low < least, np.minimum(least, mean), low)
+        high = np.where(high > greatest, np.maximum(greatest, mean), high)
+        return {"reward_low": low, "reward_high": high}
+
+    def _estimate(self, prefix: str, rounds: Floats) -> Estimate:
+        blocks = replicates(self.by_block(f"{prefix}_reward"), rounds)
+        if f"{prefix}_weight" not in self.data:
+            return Estimate.plain(blocks)
+        return Estimate.weighted(blocks, self._support(prefix), self._reward_range)
+
+    def _support(self, prefix: str, configs: Any = slice(None)) -> Support:
+        names = "block_rounds", f"{prefix}_weight", f"{prefix}_square"
+        return Support(*(self.by_block(name)[configs].sum(axis=1) for name in names))
 
     def _totals(self, configs: NDArray[np.intp]) -> Floats:
         totals: Floats = np.nan_to_num(self.rewards[configs].mean(axis=1), nan=-np.inf)
         return totals
 
 
-def _ends(name: str, samples: Floats) -> dict[str, Any]:
-    _, _, low, high = interval(samples)
-    return {f"{name}_low": low, f"{name}_high": high}
+def _ends(name: str, estimate: Estimate) -> dict[str, Any]:
+    return dict(zip((f"{name}_low", f"{name}_high"), estimate.ends(), strict=True))

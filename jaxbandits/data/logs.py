@@ -4,14 +4,17 @@ import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import chdtrc
 
+from jaxbandits.data import propensities
 from jaxbandits.data.features import Floats, Rows
 from jaxbandits.data.rewards import read_rewards
 from jaxbandits.data.sheet import Sheet
 from jaxbandits.data.stream import Stream
 from jaxbandits.errors import InputError
+
+_DETERMINISTIC = 0.9
+"""A logger that was certain in a larger share of the rows did not explore. It may have had ties."""
+_LARGEST_WEIGHT = 1e12  # its square, summed, stays within float32
 
 
 def logged(
@@ -22,40 +25,49 @@ def logged(
     estimator: str | None,
     clip: float | None,
 ) -> Stream:
-    """`actions` pays 1 for the action that was taken. `rows` are the sheet's, in time order."""
-    arms, taken, warnings = actions.arms, actions.rewards > 0, list(actions.warnings)
-    paid = read_rewards(sheet, named["reward"], allow_empty=False)[rows]
+    """Make the stream of a log from that of its `actions`, which pays 1 for the one that was taken.
+
+    `named` has the column of each part, and `rows` are the sheet's, in time order.
+    """
+    estimator, taken, warnings = estimator or "replay", actions.rewards > 0, [*actions.warnings]
+    if clip is not None and estimator == "replay":
+        raise InputError('clip limits the weights of estimator = "dr" or "snips"; replay has none')
+    paid = read_rewards(sheet, named.get("cost") or named["reward"], allow_empty=False)[rows]
+    paid = 0 - paid if "cost" in named else paid
+
     if "propensity" in named:
-        propensities = _propensities(sheet, named["propensity"])[rows]
-        if propensities.min() * len(arms) > 1.02:
-            warnings.append(
-                f"no propensity is below {propensities.min():.3g}, so some of the {len(arms)} "
-                "actions had no chance in some rows, and replay is biased"
-            )
+        chances = propensities.read_propensities(sheet, named["propensity"])
+        if estimator != "replay":
+            _check_weighable(sheet, named["propensity"], chances, clip)
+        chances, offered = chances[rows], np.ones_like(taken)
+        if np.mean(chances == 1) <= _DETERMINISTIC:
+            offered = propensities.offered_actions(taken, chances)
+        warnings += propensities.doubts(chances, offered)
     else:
-        propensities = _uniform(sheet, taken)
+        offered = propensities.offered_actions(taken, np.full(len(rows), 1 / len(actions.arms)))
+        chances = propensities.uniform_propensities(sheet.source, taken, offered)
         warnings.append("no propensity is named, so actions are taken to be uniformly random")
-    rewards = np.where(taken, paid[:, None], np.float32("nan"))
     return dataclasses.replace(
-        actions, rewards=rewards, propensities=propensities, warnings=warnings
+        actions,
+        rewards=np.where(taken, paid[:, None], np.float32("nan")),
+        propensities=chances,
+        warnings=[*warnings, *propensities.absences(actions.arms, offered)],
+        offered=None if offered.all() else offered,
+        estimator=estimator,
+        clip=clip,
+        cost=named.get("cost"),
     )
 
 
-def _propensities(sheet: Sheet, name: str) -> Floats:
-    chances = sheet.numbers(name)
-    for row in np.flatnonzero((chances <= 0) | (chances > 1))[:1]:
+def _check_weighable(sheet: Sheet, name: str, chances: Floats, clip: float | None) -> None:
+    if (certain := np.mean(chances == 1)) > _DETERMINISTIC:
         raise InputError(
-            f"{sheet.place(int(row), name)} is {chances[row]:g}, but a propensity lies in (0, 1]"
+            f"{sheet.source}, column {name!r} is 1 in {certain:.0%} of the rows, so the logger was "
+            "deterministic. Its log cannot tell what any other choice would have earned. Let it "
+            "explore, as an Agent does with epsilon = 0.1, and log the probability of each choice"
         )
-    return chances
-
-
-def _uniform(sheet: Sheet, taken: NDArray[np.bool_]) -> Floats:
-    """The propensities of a uniform logger, unless the counts of the actions rule that out."""
-    counts = taken.sum(axis=0)
-    if chdtrc(len(counts) - 1, ((counts - counts.mean()) ** 2).sum() / counts.mean()) < 1e-6:
+    if chances.min() < 1 / _LARGEST_WEIGHT and (clip is None or clip > _LARGEST_WEIGHT):
         raise InputError(
-            f"propensity is required: the actions of {sheet.source} were not uniformly random "
-            f"(one was taken {counts.max():,} times, and another {counts.min():,})"
+            f"{sheet.place(int(chances.argmin()), name)} is {chances.min():g}, which is too small "
+            "for an action that was taken. Correct it, or limit the weights with clip"
         )
-    return np.full(len(taken), 1 / len(counts))

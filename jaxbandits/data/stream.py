@@ -1,6 +1,7 @@
 """Rounds that really happened, and what can be told from them without a policy."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandits.data.features import Encoder, Floats, spread
+from jaxbandits.data.reward_model import predict_rewards
 
 _OPENING_ROWS, _OPENING_NONZERO, _OPENING_PER_ARM = 200, 50, 20
+_KEPT = ("estimator", "clip", "cost")
+_ENOUGH_ROWS = 100
+"""The effective rows of a log with which an action can always be the best fixed arm."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +33,16 @@ class Calibration:
 
 
 @dataclasses.dataclass(frozen=True)
-class FixedArm:
-    """What always playing one arm would have earned, by block of time."""
+class Baseline:
+    """What a simple rule would have earned. Each array holds a sum for each block of time."""
 
     name: str
     reward: Floats
     rounds: Floats
+    """What the reward is divided by."""
+    weight: Floats | None = None
+    square: Floats | None = None
+    """These two sum the importance weights and their squares, if there are any."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,12 +59,32 @@ class Stream:
     propensities: Floats | None = None
     """(rows,), of a log."""
     warnings: Sequence[str] = ()
+    offered: NDArray[np.bool_] | None = None
+    """(rows, arms), of a log whose actions were not all on offer in every row."""
+    estimator: str | None = None
+    """Of a log: "replay", "dr" or "snips"."""
+    clip: float | None = None
+    """The largest importance weight."""
+    cost: str | None = None
+    """The column of a log whose negatives are the rewards, if it holds costs."""
 
-    def chances(self) -> Floats:
-        """(rows,): with which replay keeps a row. They even out the logger's preferences."""
-        if self.propensities is None:
-            return np.ones(len(self.rewards))
+    @property
+    def is_weighted(self) -> bool:
+        """Whether it is a log that is evaluated by importance weights, and not by replay."""
+        return self.estimator in ("dr", "snips")
+
+    def weights(self) -> Floats:
+        """(rows,): what evens out a logger's preferences. Under replay it is the chance with which
+        a row is kept, and otherwise the importance weight 1/propensity, up to `clip`."""
+        assert self.propensities is not None
+        if self.is_weighted:
+            return 1 / self.propensities.clip(min=1 / (self.clip or math.inf))
         return float(self.propensities.min()) / self.propensities
+
+    @functools.cached_property
+    def predictions(self) -> NDArray[np.float32]:
+        """(rows, arms): the rewards that the model of "dr" expects."""
+        return predict_rewards(self.contexts, self.rewards)
 
     def calibration(self, link: str = "identity") -> Calibration:
         """From the opening rows alone: 200, or as many as hold 50 rewards that are not zero, and
@@ -81,31 +110,47 @@ class Stream:
         rounded = (float(f"{value:.3g}") for value in (noise, bound, radius, ridge))
         return Calibration(self.encoder.norm_bound, *rounded)
 
-    def best_fixed_arm(self, edges: NDArray[np.int64]) -> FixedArm:
-        """In hindsight, over the blocks between `edges`. Where a table lacks the arm, a random
+    def best_fixed_arm(self, edges: NDArray[np.int64]) -> Baseline:
+        """In hindsight, over the blocks between `edges`. Where the arm is not on offer, a random
         other one stands in.
 
-        In a log, each row counts by its chance of being kept. The arms' means are then estimates,
+        In a log, each arm is scored as a policy would be. The arms' means are then estimates,
         the highest of which is too high. That is left so: where arms take turns to lead, choosing
         on other blocks gives far too little, and would flatter every policy.
         """
-        rewards, rounds = np.zeros((2, len(self.arms), len(edges) - 1))
-        chances = self.chances()
-        for block, rows in enumerate(map(slice, edges[:-1], edges[1:])):
-            paid = self.rewards[rows].astype(float)
-            if self.propensities is None:
-                paid = np.where(np.isnan(paid), np.nanmean(paid, axis=1, keepdims=True), paid)
-            rewards[:, block] = chances[rows] @ np.nan_to_num(paid)
-            rounds[:, block] = chances[rows] @ ~np.isnan(paid)
-        totals = rounds.sum(axis=1)
-        known = np.flatnonzero(4 * totals >= totals.max())  # not an action that was hardly logged
-        best = known[(rewards.sum(axis=1)[known] / totals[known]).argmax()]
-        return FixedArm(self.arms[best], rewards[best], rounds[best])
+        weights = np.ones(len(self.rewards)) if self.propensities is None else self.weights()
+        blocks = [self._always(rows, weights[rows]) for rows in map(slice, edges[:-1], edges[1:])]
+        sums = np.stack(blocks, axis=-1)
+        rewards, rounds, weight, square = sums.sum(axis=-1)
+        if self.is_weighted:
+            evidence = weight**2 / np.maximum(square, 1e-30)
+            known = np.flatnonzero(evidence >= min(evidence.max() / 4, _ENOUGH_ROWS))
+        else:
+            known = np.flatnonzero(4 * rounds >= rounds.max())  # not one that was hardly logged
+        best = known[(rewards[known] / rounds[known]).argmax()]
+        return Baseline(self.arms[best], *sums[: 4 if self.is_weighted else 2, best])
+
+    def incumbent(self, edges: NDArray[np.int64], delay: int, batch: int) -> Baseline | None:
+        """The rule to beat: a log's own logger, or repeating the last label that has arrived.
+
+        Before the first label arrives the guess is random. A table has no such rule.
+        """
+        if self.kind == "table":
+            return None
+        if self.kind == "logged":
+            name, earned = "logger", np.nansum(self.rewards, axis=1)
+        else:
+            rows, labels = np.arange(len(self.rewards)), self.rewards.argmax(axis=1)
+            latest = rows - rows % batch - delay - 1
+            is_right = labels[latest.clip(min=0)] == labels
+            name, earned = "last_label", np.where(latest >= 0, is_right, 1 / len(self.arms))
+        totals = np.append(0, np.cumsum(earned, dtype=float))
+        return Baseline(name, np.diff(totals[edges]), np.diff(edges).astype(float))
 
     def about(self) -> dict[str, Any]:
         """What a result keeps of it, as JSON."""
         least = None if self.propensities is None else float(self.propensities.min())
-        return {
+        about = {
             "kind": self.kind,
             "rows": len(self.rewards),
             "arms": list(self.arms),
@@ -113,6 +158,27 @@ class Stream:
             "least_propensity": least,
             "warnings": list(self.warnings),
         }
+        if self.is_weighted:
+            values, counts = np.unique_counts(np.nansum(self.rewards, axis=1))
+            about["reward_range"] = [float(values[0]), float(values[-1])]
+            about["unusual_rewards"] = int(counts.sum() - counts.max())
+        return about | {key: one for key in _KEPT if (one := getattr(self, key))}
+
+    def _always(self, rows: slice, row_weights: Floats) -> Floats:
+        """(4, arms): the sums of a `Baseline` over some rows, for always playing each arm."""
+        paid = self.rewards[rows].astype(float)
+        weights = row_weights[:, None] * ~np.isnan(paid)
+        rewards, rounds = weights * np.nan_to_num(paid), weights
+        if self.estimator == "dr":
+            rewards, rounds = rewards + (1 - weights) * self.predictions[rows], np.ones_like(paid)
+        if self.propensities is None:
+            offered = ~np.isnan(paid)
+        else:
+            offered = np.ones(paid.shape, bool) if self.offered is None else self.offered[rows]
+        terms = np.stack([rewards, rounds, weights, weights**2])
+        random = terms.mean(axis=2, keepdims=True, where=offered)
+        sums: Floats = np.where(offered, terms, random).sum(axis=1)
+        return sums
 
 
 def _rows_holding(found: NDArray[np.bool_], count: int) -> int:

@@ -39,7 +39,12 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
     scenarios, precision = experiment.scenarios, np.empty(experiment.configs, object)
     for grid in grids:
         precision[grid.configs] = grid.recipe.dtype
-    by_block = [name for name, one in scenarios[0].settings.items() if isinstance(one, np.ndarray)]
+    by_block = {
+        name: np.full(values.shape, np.nan)  # for the worlds that lack it
+        for one in scenarios
+        for name, values in one.settings.items()
+        if isinstance(values, np.ndarray)
+    }
     columns = [{k: v for k, v in one.settings.items() if k not in by_block} for one in scenarios]
     configs = [
         {"policy": entry.name, "label": entry.label, "environment": number}
@@ -52,8 +57,8 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
     numbers = np.array([config["environment"] for config in configs])
     rounds = np.stack([checkpoint_rounds(one.horizon, experiment.checkpoints) for one in scenarios])
     known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
-    for name in by_block:
-        values = np.stack([scenario.settings[name] for scenario in scenarios])
+    for name, blank in by_block.items():
+        values = np.stack([scenario.settings.get(name, blank) for scenario in scenarios])
         known[name] = xr.Variable(("config", "block"), values[numbers])
 
     swept = {entry.label: list(entry.swept) for entry in experiment.entries}

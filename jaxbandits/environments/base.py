@@ -50,10 +50,22 @@ class Round(Pytree):
 
 class Payout(Pytree):
     reward: Array
+    """On a log under "dr" or "snips", this round's term of the estimate."""
     regret: Array
     """Against the best available arm. NaN if that cannot be known."""
     accepted: Array | None = None
     """Whether the round counts, if not all do. One that does not leaves the policy as it was."""
+    weight: Array | None = None
+    """Under "dr" or "snips": 1/propensity if the logged action was chosen, and otherwise 0."""
+    logged_action: Array | None = None
+    logged_reward: Array | None = None
+    """Under "dr" or "snips", the policy learns from these two, whatever it chose."""
+
+    def feedback(self, arms: Arms, index: Array) -> Feedback:
+        """What a policy that chose `index` among `arms` learns from."""
+        action = index if self.logged_action is None else self.logged_action
+        reward = self.reward if self.logged_reward is None else self.logged_reward
+        return Feedback(action, features_of(arms, action), reward, self.accepted)
 
 
 class Episode(Pytree):
@@ -133,8 +145,7 @@ class Environment(Configurable, Generic[State, Drawn]):
             reward=jnp.where(is_arm, paid.reward, jnp.nan),
             regret=jnp.where(is_arm, paid.regret, jnp.nan),
         )
-        x = features_of(offer.arms, index)
-        queue = episode.queue.plus(Feedback(index, x, paid.reward, paid.accepted))
+        queue = episode.queue.plus(paid.feedback(offer.arms, index))
         world, round_ = one_round(typed, episode.world, queue.rounds)
         return episode.replace(world=world, round=round_, queue=queue, last_offer=offer), paid
 
@@ -150,6 +161,11 @@ class Environment(Configurable, Generic[State, Drawn]):
     def is_late(self) -> bool:
         """Whether a reward can arrive after the next round has begun."""
         return self.delay > 0 or self.batch > 1
+
+    @property
+    def is_self_normalised(self) -> bool:
+        """Whether the mean reward divides by the sum of the payouts' weights, not their number."""
+        return False
 
     @property
     def has_theory(self) -> bool:

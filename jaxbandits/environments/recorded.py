@@ -24,6 +24,12 @@ class Row(Pytree):
     """(arms,), NaN where there is none."""
     kept: Array | None = None
     """Whether a log's row survived rejection sampling."""
+    offered: Array | None = None
+    """(arms,): the actions that a log's row had on offer, unless it had all."""
+    weight: Array | None = None
+    """The importance weight of a log's row."""
+    predictions: Array | None = None
+    """(arms,): the rewards that a model of the earlier rows expects."""
 
 
 class Recorded(Environment[Array, Row]):
@@ -96,7 +102,26 @@ class Recorded(Environment[Array, Row]):
                 )
 
 
-class Replayed(Recorded):
+class Logged(Recorded):
+    """A log. Only the reward of the action that was taken is known."""
+
+    offered: Bulk | None = internal(default=None)
+    """1 where an action was on offer, unless all always were."""
+
+    def prepare(self, world: Array, numbers: Array) -> tuple[Array, Row]:
+        _, rows = super().prepare(world, numbers)
+        if self.offered is None:
+            return world, rows
+        return world, rows.replace(offered=self.offered.at(numbers, jnp.float32) > 0)
+
+    def offer(self, world: Array, round_: Row) -> tuple[Arms, Array | None]:
+        return super().offer(world, round_)[0], round_.offered
+
+    def detail(self, round_: Row, arms: Arms) -> dict[str, Array]:
+        return {} if round_.offered is None else {"available": round_.offered}
+
+
+class Replayed(Logged):
     """A log, by replay with rejection sampling (Li, Chu, Langford and Wang 2011). A row counts if
     the policy takes the logged action, and then with the chance (least propensity)/(its own)."""
 
@@ -114,5 +139,39 @@ class Replayed(Recorded):
         accepted = round_.kept & ~jnp.isnan(reward)
         return Payout(jnp.where(accepted, reward, 0), jnp.full_like(reward, jnp.nan), accepted)
 
-    def detail(self, round_: Row, arms: Arms) -> dict[str, Array]:
-        return {}
+
+class Weighted(Logged):
+    """A log, by importance weights. The policy is scored on its own choice in every row, and then
+    learns from the logged action and reward.
+
+    Let w be 1/propensity if it chose the logged action, and otherwise 0. Given `predictions` m, the
+    score is the doubly robust m + w(r - m) of Dudík, Langford and Li (2011). Without them it is wr,
+    and the scores are divided by the sum of the weights.
+    """
+
+    weights: Bulk = internal(default=None)
+    predictions: Bulk | None = internal(default=None)
+
+    @property
+    def is_self_normalised(self) -> bool:
+        return self.predictions is None
+
+    def prepare(self, world: Array, numbers: Array) -> tuple[Array, Row]:
+        _, rows = super().prepare(world, numbers)
+        dtype = rows.rewards.dtype
+        predictions = None if self.predictions is None else self.predictions.at(numbers, dtype)
+        return world, rows.replace(weight=self.weights.at(numbers, dtype), predictions=predictions)
+
+    def pay(self, round_: Row, arms: Arms, index: Array) -> Payout:
+        assert round_.weight is not None
+        numbers = jnp.arange(len(round_.rewards), dtype=jnp.int32)
+        action = jnp.where(jnp.isnan(round_.rewards), 0, numbers).max()
+        reward, weight = take(round_.rewards, action), jnp.where(index == action, round_.weight, 0)
+        expected = 0 if round_.predictions is None else take(round_.predictions, index)
+        return Payout(
+            reward=expected + weight * (reward - expected),
+            regret=jnp.full_like(reward, jnp.nan),
+            weight=weight,
+            logged_action=action,
+            logged_reward=reward,
+        )

@@ -10,9 +10,9 @@ import numpy as np
 
 from jaxbandits.data.columns import Columns
 from jaxbandits.data.reading import read_sheet
-from jaxbandits.data.stream import Stream
+from jaxbandits.data.stream import Baseline, Stream
 from jaxbandits.engine import fingerprint
-from jaxbandits.environments.recorded import Recorded, Replayed
+from jaxbandits.environments.recorded import Recorded, Replayed, Weighted
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments.schema import Data
 from jaxbandits.experiments.world_table import FEEDBACK, WorldTable
@@ -45,13 +45,11 @@ class DataTable(WorldTable):
             stream = self._columns.stream(sheet)
         mistakes.raise_any()
 
-        link = given.get("link")
+        # The stream shares the environment's contexts, so that they are held only once.
+        contexts, link = Bulk.of(stream.contexts), given.get("link")
+        self._stream = dataclasses.replace(stream, contexts=np.asarray(contexts.rows))
         self._environment = _environment(
-            stream, link if isinstance(link, str) else LINKS.name_of(link)
-        )
-        # The environment's contexts replace the stream's, so that they are held only once.
-        self._stream = dataclasses.replace(
-            stream, contexts=np.asarray(self._environment.contexts.rows)
+            self._stream, contexts, link if isinstance(link, str) else LINKS.name_of(link)
         )
         # A digest of the rounds stands for the path: the same data may move, or be saved anew.
         rounds = fingerprint.digest(self._stream.contexts, stream.rewards, stream.propensities)
@@ -68,8 +66,9 @@ class DataTable(WorldTable):
         return configured(self._environment, settings)
 
     def facts(self, environment: Any, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
-        stream = self._stream
-        fixed = stream.best_fixed_arm(block_edges(horizon))
+        stream, edges = self._stream, block_edges(horizon)
+        fixed = stream.best_fixed_arm(edges)
+        incumbent = stream.incumbent(edges, environment.delay, environment.batch)
         return {
             "data": stream.kind,
             "link": LINKS.name_of(environment.link),
@@ -79,14 +78,23 @@ class DataTable(WorldTable):
             "radius": environment.radius,
             "noise": environment.noise,
             "fixed_arm": fixed.name,
-            "fixed_block_reward": fixed.reward,
-            "fixed_block_rounds": fixed.rounds,
+            **_by_block("fixed", fixed),
+            **(_by_block(incumbent.name, incumbent) if incumbent else {}),
         }
 
 
-def _environment(stream: Stream, link: str) -> Recorded:
-    known = {"contexts": Bulk.of(stream.contexts), "rewards": Bulk.of(stream.rewards)}
+def _by_block(prefix: str, baseline: Baseline) -> dict[str, Any]:
+    sums = {name: one for name, one in vars(baseline).items() if isinstance(one, np.ndarray)}
+    return {f"{prefix}_block_{name}": one for name, one in sums.items()}
+
+
+def _environment(stream: Stream, contexts: Bulk, link: str) -> Recorded:
+    known = {"contexts": contexts, "rewards": Bulk.of(stream.rewards)}
     fields: dict[str, Any] = known | vars(stream.calibration(link))
     if stream.propensities is None:
         return Recorded(**fields, has_gaps=bool(np.isnan(stream.rewards).any()))
-    return Replayed(**fields, chances=Bulk.of(stream.chances()))
+    fields["offered"] = None if stream.offered is None else Bulk.of(stream.offered)
+    if not stream.is_weighted:
+        return Replayed(**fields, chances=Bulk.of(stream.weights()))
+    predictions = Bulk.of(stream.predictions) if stream.estimator == "dr" else None
+    return Weighted(**fields, weights=Bulk.of(stream.weights()), predictions=predictions)

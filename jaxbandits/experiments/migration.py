@@ -16,6 +16,7 @@ import xarray as xr
 from jaxbandits.engine import fingerprint
 from jaxbandits.engine.grids import Grid
 from jaxbandits.engine.job import Job
+from jaxbandits.environments.recorded import Logged
 from jaxbandits.errors import InputError
 from jaxbandits.experiments import environment_table, policy_table, sweep
 from jaxbandits.experiments.world_table import FEEDBACK
@@ -47,7 +48,7 @@ def carry_over(job: Job, folder: Folder, holdings: Holdings) -> None:
                 _, number, variant = configs[config]
                 world = worlds[id(experiment.scenarios[number])]
                 key = world, fingerprint.digest(variant.policy), grid.recipe.dtype
-                if key in stored:
+                if key in stored and not _has_absences(experiment.scenarios[number].environment):
                     found[config] = stored[key]
             if found:
                 part = _part(data.isel(config=list(found.values())), grid)
@@ -96,6 +97,11 @@ def _was_corrected(table: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
         or ('"dal' in text and has_odd_link)  # the divergence followed the link
         or '"bob"' in text  # a base that draws at random shared BOB's key
     )
+
+
+def _has_absences(environment: Any) -> bool:
+    """Whether a log's actions come and go. The release that wrote format 1 offered them all."""
+    return isinstance(environment, Logged) and environment.offered is not None
 
 
 def _at(

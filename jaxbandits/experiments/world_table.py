@@ -18,6 +18,8 @@ COLUMNS = (
     *("horizon", "dim", "radius", "link", "arm_count", "fresh"),
     *("reward", "arms", "drift", "turns"),
     *("data", "fixed_arm", "fixed_block_reward", "fixed_block_rounds"),
+    *("fixed_block_weight", "fixed_block_square", "logger_block_reward", "logger_block_rounds"),
+    *("last_label_block_reward", "last_label_block_rounds"),
 )
 """What the results say of every world, of a built-in one, and of one on data."""
 

@@ -25,7 +25,7 @@ from jaxbandits.theory.problem import Problem
 
 BLOCKS = 20
 """Of time. On a user's data they, not the trials, give the uncertainty."""
-BY_BLOCK = ("block_reward", "block_regret", "block_rounds")
+BY_BLOCK = ("block_reward", "block_regret", "block_rounds", "block_weight", "block_square")
 
 _STRIDES = range(64, 7, -1)
 """The randomness of a stride of rounds is drawn at once, and its regret is summed on its own. These
@@ -38,7 +38,7 @@ class Run(Pytree):
     regret: Array
     """(checkpoints,): cumulative dynamic regret. NaN from the first non-finite round on."""
     reward: Array
-    """The mean reward of a round, or of an accepted row of a log."""
+    """The mean reward of a round, or on a log its estimate."""
     nonfinite: Array
     """The number of rounds with a NaN score, a non-finite estimate or world, or no such arm."""
     unconverged: Array
@@ -48,7 +48,8 @@ class Run(Pytree):
     record: dict[str, Array]
     """(horizon, ...) for each recorded name. Fixed arms are recorded once, as (count, d)."""
     blocks: dict[str, Array]
-    """(BLOCKS,) for each of `BY_BLOCK`, on a user's data: sums over the rounds that count."""
+    """(BLOCKS,) for each of `BY_BLOCK`, on a user's data: sums over the rounds that count. Only a
+    log under "dr" or "snips" has the importance weights and their squares."""
     state: Any = None
     """The policy's state after the last round, if `keep_state` asked for it."""
 
@@ -166,10 +167,15 @@ def play(
     """
     horizon, zero = problem.horizon, problem.zeros()
     world_key, init_key, select_key = sampling.streams(key)
-    nothing = Tally(zero, zero, *[jnp.int32(0)] * 4)
+    is_needed = record or environment.is_late or not environment.is_simulated
+    offered, once = recordable(environment, policy, problem) if is_needed else {}, {}
+    weights = dict.fromkeys(("weight", "square") if "importance_weight" in offered else (), zero)
+    nothing = Tally(zero, zero, *[jnp.int32(0)] * 4).replace(**weights)
     marks, blocks = checkpoint_rounds(horizon, checkpoints), block_edges(horizon)
     edges = marks if environment.is_simulated else np.union1d(marks, blocks[1:])
-    followed = ("regret",) if environment.is_simulated else ("reward", "regret", "rejected")
+    followed = (
+        ("regret",) if environment.is_simulated else ("reward", "regret", "rejected", *weights)
+    )
 
     def sums(tally: Tally) -> dict[str, Array]:
         return {name: getattr(tally, name) for name in followed}
@@ -197,9 +203,7 @@ def play(
 
     world = environment.init(world_key, horizon)
     state = policy.init(problem, init_key) if state is None else state
-    is_needed = record or environment.is_late or not environment.is_simulated
-    offered, once = recordable(environment, policy, problem) if is_needed else {}, {}
-    if is_log := "accepted" in offered:
+    if is_replay := "accepted" in offered:
         arms, available = environment.offer(*one_round(environment, world, 0))
         policy = Ahead.of(policy, state, as_taken_by(policy, arms), available, select_key)
         state = policy.resume(state)
@@ -212,7 +216,7 @@ def play(
     }
     queue = None
     if environment.is_late:
-        queue = Queue.empty(problem, environment.delay, environment.batch, is_log)
+        queue = Queue.empty(problem, environment.delay, environment.batch, is_replay)
     size = stride(horizon)
     curves = Curves.empty(edges, size, sums(nothing))
     end = lax.fori_loop(
@@ -227,18 +231,19 @@ def play(
     total, tallies = end.total, {}
     if not environment.is_simulated:
         by_block = end.curves.at(np.searchsorted(edges, blocks[1:]))
-        reward, regret, rejected = (jnp.diff(by_block[name], prepend=0) for name in followed)
-        counted = jnp.asarray(np.diff(blocks), jnp.int32) - rejected
-        tallies = dict(zip(BY_BLOCK, (reward, regret, counted), strict=True))
+        tallies = {f"block_{name}": jnp.diff(by_block[name], prepend=0) for name in followed}
+        sizes = jnp.asarray(np.diff(blocks), jnp.int32)
+        tallies["block_rounds"] = sizes - tallies.pop("block_rejected")
+    counted = total.weight if environment.is_self_normalised else horizon - total.rejected
     return Run(
         regret=end.curves.at(np.searchsorted(edges, marks))["regret"],
-        reward=total.reward / (horizon - total.rejected).astype(problem.dtype),
+        reward=total.reward / counted.astype(problem.dtype),
         nonfinite=total.nonfinite,
         unconverged=total.unconverged,
         alarms=total.alarms,
         record=end.record | once,
         blocks=tallies,
-        state=end.state[0] if is_log else end.state,
+        state=end.state[0] if is_replay else end.state,
     )
 
 

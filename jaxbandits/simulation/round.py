@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.environments.base import DETAIL, Environment
-from jaxbandits.environments.feedback import Feedback, Offer, Queue, needs_offer
+from jaxbandits.environments.base import DETAIL, Environment, Payout
+from jaxbandits.environments.feedback import Offer, Queue, needs_offer
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.gram import Arms, dense, features_of
+from jaxbandits.numerics.gram import Arms, dense
 from jaxbandits.numerics.pytree import Pytree, where
 from jaxbandits.policies.base import Info, Policy, takes_disjoint_arms
 from jaxbandits.variables import Variable
@@ -18,6 +18,9 @@ _TRUTHS = DETAIL | {
     "action": Variable(),
     "observed_reward": Variable(),
     "accepted": Variable(),
+    "logged_action": Variable(),
+    "importance_weight": Variable(),
+    "estimated_reward": Variable(),
     "arm_features": Variable(("arm", "feature")),
 }
 """What is recorded of the world. An `Info` field of the same name is `policy_<name>`."""
@@ -39,6 +42,9 @@ class Tally(Pytree):
     nonfinite: Array
     unconverged: Array
     alarms: Array
+    weight: Array | None = None
+    square: Array | None = None
+    """These two are the importance weight and its square, on a log that has them."""
 
     def __add__(self, other: "Tally") -> "Tally":
         total: Tally = jax.tree.map(jnp.add, self, other)
@@ -63,7 +69,8 @@ def play_round(
     paid = environment.pay(round_, arms, index)
 
     def learn() -> Any:
-        after = policy.update(chosen, index, features_of(arms, index), paid.reward)
+        action, x, reward, _ = paid.feedback(arms, index)
+        after = policy.update(chosen, action, x, reward)
         if _types(after) != _types(state):
             raise InputError(
                 f"the state of {type(policy).__name__} must keep its structure, shapes and dtypes, "
@@ -77,7 +84,7 @@ def play_round(
     if queue is None:
         after = learn() if paid.accepted is None else lax.cond(paid.accepted, learn, lambda: state)
     else:
-        queue = queue.plus(Feedback(index, features_of(arms, index), paid.reward, paid.accepted))
+        queue = queue.plus(paid.feedback(arms, index))
         after = chosen if paid.accepted is None else where(paid.accepted, chosen, state)
         after, raised = queue.deliver(policy, after, offer if needs_offer(policy) else None)
         alarms = raised if needs_offer(policy) else alarms
@@ -92,18 +99,32 @@ def play_round(
         nonfinite=jnp.asarray(~sound, jnp.int32),
         unconverged=jnp.asarray(0 if info.unconverged is None else info.unconverged, jnp.int32),
         alarms=alarms,
+        weight=paid.weight,
+        square=None if paid.weight is None else paid.weight**2,
     )
     detail = {"action": index, "observed_reward": paid.reward, "arm_features": dense(arms)}
-    detail |= environment.detail(round_, arms)
-    if paid.accepted is not None:
-        seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
-        detail |= {"accepted": paid.accepted, "observed_reward": seen}
+    detail |= environment.detail(round_, arms) | _of_a_log(paid)
     detail |= {
         f"policy_{name}" if name in _TRUTHS else name: jnp.asarray(value)
         for name, value in vars(info).items()
         if value is not None
     }
     return after, queue, tally, detail
+
+
+def _of_a_log(paid: Payout) -> dict[str, Any]:
+    """What can be recorded of a log's row. The chosen arm's reward is NaN unless it counts."""
+    if paid.accepted is not None:
+        seen = jnp.where(paid.accepted, paid.reward, jnp.nan)
+        return {"accepted": paid.accepted, "observed_reward": seen}
+    if paid.weight is None or paid.logged_reward is None:
+        return {}
+    return {
+        "observed_reward": jnp.where(paid.weight > 0, paid.logged_reward, jnp.nan),
+        "logged_action": paid.logged_action,
+        "importance_weight": paid.weight,
+        "estimated_reward": paid.reward,
+    }
 
 
 def as_taken_by(policy: Policy[Any], arms: Arms) -> Any:
