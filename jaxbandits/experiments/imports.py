@@ -41,7 +41,9 @@ def kind_settings(kind: Any) -> Mapping[str, Setting]:
 
 def instance(table: Mapping[str, Any]) -> Any:
     """The table's `kind`, which is a class or an instance, with its other keys as settings."""
-    kind, settings = table["kind"], {key: one for key, one in table.items() if key != "kind"}
+    kind, settings = table.get("kind"), {key: one for key, one in table.items() if key != "kind"}
+    if not isinstance(kind, type | Configurable):
+        raise InputError(f"kind = {kind!r} must be a name or a class")
     made = create(kind, settings) if isinstance(kind, type) else configured(kind, settings)
     check_leaves(made)
     return made

@@ -163,11 +163,16 @@ class Folder:
 
     def _finished(self) -> _Finished | None:
         """None unless there are results of ours that can be read."""
+        import h5py  # it reads these three in a hundredth of xarray's time
+
         try:
-            with open_dataset(self.results) as data:
-                description = json.loads(data.attrs["experiment"])
-                return _Finished(description, data.format_version, bool(data["nonfinite"].any()))
-        except (InputError, KeyError):
+            with h5py.File(self.results) as file:
+                description, has_failed = (
+                    json.loads(file.attrs["experiment"]),
+                    file["nonfinite"][:].any(),
+                )
+                return _Finished(description, file.attrs["format_version"].item(), bool(has_failed))
+        except (OSError, ValueError, KeyError):
             return None
 
     def _has_manifest(self) -> bool:
