@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from jaxbandits.experiments.worlds import make_environment
     from jaxbandits.live.agent import Agent
     from jaxbandits.live.constants import make_problem
+    from jaxbandits.live.decision import Decision
     from jaxbandits.numerics.choice import choose
     from jaxbandits.numerics.links import Exponential, Identity, Link, Logistic
     from jaxbandits.numerics.pytree import static
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     )
     from jaxbandits.policies.restart import Restart
     from jaxbandits.policies.rules import BestInSet, Bonus, Perturbation, Rule
+    from jaxbandits.policies.square_cb import SquareCB
     from jaxbandits.policies.uniform import Uniform
     from jaxbandits.simulation.rollout import Run, rollout, trial_key
     from jaxbandits.theory import radii, tuning
@@ -98,6 +100,7 @@ __all__ = [
     "DLinUCB",
     "DRandLinUCB",
     "DataWarning",
+    "Decision",
     "Discount",
     "Drift",
     "Environment",
@@ -137,6 +140,7 @@ __all__ = [
     "SCBWeightUCB",
     "Scaling",
     "Space",
+    "SquareCB",
     "Uniform",
     "Window",
     "__version__",
@@ -169,6 +173,7 @@ _HOMES = {
     "experiments.simulate": ("simulate",),
     "live.agent": ("Agent",),
     "live.constants": ("make_problem",),
+    "live.decision": ("Decision",),
     "numerics.choice": ("choose",),
     "numerics.links": ("Exponential", "Identity", "Link", "Logistic"),
     "numerics.pytree": ("static",),
@@ -182,6 +187,7 @@ _HOMES = {
     "policies.models": ("OnePass", "QuasiLikelihood", "Ridge"),
     "policies.restart": ("Restart",),
     "policies.rules": ("BestInSet", "Bonus", "Perturbation", "Rule"),
+    "policies.square_cb": ("SquareCB",),
     "policies.uniform": ("Uniform",),
     "analysis.result": ("Result", "Scaling", "load"),
     "simulation.rollout": ("Run", "rollout", "trial_key"),

@@ -1,20 +1,28 @@
-"""Columns made into a context: an intercept, numbers on a common scale, and text one-hot."""
+"""Columns made into a context: an intercept, numbers on a common scale, and text one-hot.
+
+A server encodes rows with this module, so it does not import pandas.
+"""
 
 import dataclasses
+import functools
 import math
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.data.frames import from_mapping
-from jaxbandits.data.sheet import Sheet
 from jaxbandits.errors import DataWarning, InputError
+
+if TYPE_CHECKING:
+    from jaxbandits.data.sheet import Sheet
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Doubt = Callable[[str, str], None]
+"""Takes the subject of a warning, and its text."""
 
 CLIP = 3.0
 """The most standard deviations that a number may lie from its mean."""
@@ -22,6 +30,8 @@ MAX_VALUES = 100
 """Of one text column."""
 
 _TRIMMED, _SAMPLE = 0.02, 10_000
+_EMPTY = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,9 +42,18 @@ class Encoder:
     """The mean and standard deviation of each column of numbers."""
     values: Mapping[str, Sequence[str]]
     """Those of each text column."""
+    gaps: Sequence[str] = ()
+    """The columns that had empty cells, so that another comes as no surprise."""
 
     @classmethod
-    def of(cls, sheet: Sheet, names: Sequence[str]) -> Self:
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """From what `dataclasses.asdict` gave."""
+        scales = {name: (float(a), float(b)) for name, (a, b) in stored["scales"].items()}
+        values = {name: [str(one) for one in own] for name, own in stored["values"].items()}
+        return cls(scales, values, list(stored.get("gaps", ())))
+
+    @classmethod
+    def of(cls, sheet: "Sheet", names: Sequence[str]) -> Self:
         """Before the first row, when no number has a scale yet."""
         scales, values = {}, {}
         for name in names:
@@ -49,7 +68,7 @@ class Encoder:
                 )
         return cls(scales, values)
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return 1 + len(self.scales) + sum(map(len, self.values.values()))
 
@@ -58,51 +77,89 @@ class Encoder:
         """Of any context."""
         return self._unit * math.sqrt(1 + CLIP**2 * len(self.scales) + len(self.values))
 
-    def through(self, sheet: Sheet, rows: Rows) -> tuple[Self, NDArray[np.float32], list[str]]:
+    def through(self, sheet: "Sheet", rows: Rows) -> tuple[Self, NDArray[np.float32], list[str]]:
         """The encoding after these rows, their contexts (len(rows), width), and any warnings.
 
         Only the rows before it set a row's scale.
         """
-        contexts, scales, gaps = np.empty((len(rows), self.width), np.float32), {}, []
+        contexts, scales = np.empty((len(rows), self.width), np.float32), {}
+        gaps, doubts = [], []
         columns = iter(contexts.T)
         next(columns)[:] = self._unit
         for name in self.scales:
             numbers = sheet.numbers(name, allow_empty=True)[rows]
             scales[name], next(columns)[:] = spread(numbers), self._unit * _running_scores(numbers)
             if count := np.isnan(numbers).sum():
-                gaps.append(
+                gaps.append(name)
+                doubts.append(
                     f"column {name!r} is empty in {count:,} rows, where it is taken to be average"
                 )
         for name, values in self.values.items():
             codes, found = sheet.categories(name, allow_empty=True)
+            gaps += [name] if (codes[rows] < 0).any() else []
             for value in values:
                 next(columns)[:] = self._unit * (codes[rows] == found.index(value))
-        return type(self)(scales, self.values), contexts, gaps
+        return type(self)(scales, self.values, gaps), contexts, doubts
+
+    def context(self, row: Mapping[str, Any], doubt: Doubt) -> list[float]:
+        """Encode one new row. This is plain Python, which is quicker than NumPy on so little."""
+        row, unit = self._by_name(row), self._unit
+        context = [unit]
+        for name, (mean, deviation) in self.scales.items():
+            number = row[name]
+            if type(number) is not float or not math.isfinite(number):
+                number = _number(name, number)
+                if math.isnan(number) and name not in self.gaps:
+                    doubt(f"empty {name}", f"{name!r} is empty, and is taken to be average")
+            context.append(unit * _score(number - mean, deviation))
+        for name, places in self._places.items():
+            cell, one_hot = row[name], [0.0] * len(places)
+            if (place := _place(name, cell, places)) is not None:
+                one_hot[place] = unit
+            elif not (_is_empty(cell) and name in self.gaps):
+                message = (
+                    f"{cell!r} did not occur in column {name!r}, so it is encoded as all zeros"
+                )
+                doubt(f"new {name}", message)
+            context += one_hot
+        return context
+
+    def contexts(self, sheet: "Sheet", rows: Rows, doubt: Doubt) -> Iterator[list[float]]:
+        """Encode each of these rows as a new one."""
+        columns: dict[str, Any] = {n: sheet.numbers(n, allow_empty=True) for n in self.scales}
+        for name in self.values:
+            codes, values = sheet.categories(name, allow_empty=True)
+            columns[name] = np.array([*values, ""], object)[codes]
+        for row in rows:
+            yield self.context({name: cells.item(row) for name, cells in columns.items()}, doubt)
 
     def arms(self, row: Mapping[str, Any], count: int) -> Floats:
         """(count, count · width): for one new row, each arm with the context in its own block."""
-        names, given = [*self.scales, *self.values], dict(row)
-        if any(np.ndim(value) for value in given.values()):
-            raise InputError("row must be a dict or a Series, with one value for each feature")
-        given = {str(name).strip().casefold(): value for name, value in given.items()}
-        if missing := [name for name in names if name.casefold() not in given]:
-            raise InputError(f"row lacks {missing}. The features are {names}")
-        context: list[Any] = [1]
-        for name, scale in self.scales.items():
-            cell = Sheet(
-                from_mapping({"(row)": [1], name: [given[name.casefold()]]}, "the features")
-            )
-            number = cell.numbers(name, allow_empty=True)
-            if np.isnan(number[0]):
-                warnings.warn(f"{name!r} is empty, and is taken to be average", DataWarning, 3)
-            context.extend(_scores(number, *scale))
-        for name, values in self.values.items():
-            if (text := str(given[name.casefold()]).strip()) not in values:
-                warnings.warn(f"{name!r} is {text!r}, which the data never was", DataWarning, 3)
-            context.extend(value == text for value in values)
-        return np.kron(np.eye(count), self._unit * np.array(context)).astype(float)
+        doubts: dict[str, str] = {}
+        context = self.context(row, doubts.__setitem__)
+        for message in doubts.values():
+            warnings.warn(message, DataWarning, 3)
+        return np.kron(np.eye(count), context).astype(float)
 
-    @property
+    def _by_name(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The row under the columns' own names, which it may spell in another case."""
+        row = row if isinstance(row, dict) else dict(row.items() if hasattr(row, "items") else row)
+        if row.keys() >= self._names.keys():
+            return row
+        given = {str(name).strip().casefold(): cell for name, cell in row.items()}
+        if missing := [name for name, loose in self._names.items() if loose not in given]:
+            raise InputError(f"row lacks {missing}. The features are {list(self._names)}")
+        return {name: given[loose] for name, loose in self._names.items()}
+
+    @functools.cached_property
+    def _names(self) -> dict[str, str]:
+        return {name: name.casefold() for name in (*self.scales, *self.values)}
+
+    @functools.cached_property
+    def _places(self) -> dict[str, dict[str, int]]:
+        return {name: {one: i for i, one in enumerate(own)} for name, own in self.values.items()}
+
+    @functools.cached_property
     def _unit(self) -> float:
         """Makes a typical context about 1 long."""
         return 1 / math.sqrt(1 + len(self.scales) + len(self.values))
@@ -128,6 +185,62 @@ def in_order(values: Sequence[str]) -> list[str]:
         return sorted(values, key=float)
     except ValueError:
         return sorted(values)
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell is None or str(cell).strip().casefold() in _EMPTY
+
+
+def _as_float(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return _TRUTHS.get(text.strip().casefold())
+
+
+def _number(name: str, cell: Any) -> float:
+    """A cell of a column of numbers. It is NaN if the cell is empty."""
+    _check_is_one(name, cell)
+    if _is_empty(cell):
+        return math.nan
+    number = _as_float(str(cell))
+    if number is None and isinstance(cell, str):  # such as "1 234,5", which a file may hold too
+        from jaxbandits.data.reading import read_sheet
+
+        return float(read_sheet({"(row)": [1], name: [cell]}).numbers(name, allow_empty=True)[0])
+    if number is None or math.isinf(number):
+        raise InputError(f"{name!r} is {cell!r}, not a finite number")
+    return number
+
+
+def _place(name: str, cell: Any, places: Mapping[str, int]) -> int | None:
+    """That of a cell among a column's values. A number or a boolean finds its one spelling."""
+    if isinstance(cell, str):
+        return places.get(cell.strip())
+    _check_is_one(name, cell)
+    if (text := str(cell)) in places or not isinstance(cell, Real | np.bool_):
+        return None if cell is None else places.get(text)
+    equal = [place for value, place in places.items() if _as_float(value) == cell]
+    return equal[0] if len(equal) == 1 else None
+
+
+def _check_is_one(name: str, cell: Any) -> None:
+    if not isinstance(cell, int | float | str) and np.ndim(cell):
+        raise InputError(
+            f"row must be a dict or a Series with one value for each feature, but {name!r} has many"
+        )
+
+
+def _score(distance: float, deviation: float) -> float:
+    """`_scores` for one number, given its distance from the mean."""
+    score = distance / deviation if deviation else distance * math.inf
+    return (
+        score
+        if -CLIP <= score <= CLIP
+        else 0.0
+        if math.isnan(score)
+        else math.copysign(CLIP, score)
+    )
 
 
 def _scores(numbers: Floats, mean: float, deviation: float) -> Floats:

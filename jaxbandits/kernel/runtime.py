@@ -1,8 +1,9 @@
 """Loading a kernel, and calling it on NumPy arrays."""
 
 import ctypes
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
@@ -99,14 +100,37 @@ class Kernel:
             for variable in self._graph.outputs
         ]
         table = _pointers(inputs + outputs, (groups, vectors))
-        heap = np.empty(self._heap_bytes + ALIGNMENT, np.uint8)
-        aligned = heap.ctypes.data + -heap.ctypes.data % ALIGNMENT
+        heap = self._new_heap()
         monitor.vectors = groups * vectors
         control = monitor.control.ctypes.data
-        self._main(table.ctypes.data, groups * vectors, table.shape[-1], aligned, control)
+        self._main(table.ctypes.data, groups * vectors, table.shape[-1], heap.ctypes.data, control)
         monitor.raise_if_stopped()
         outputs = [one.transpose(0, 1, -1, *range(2, one.ndim - 1)) for one in outputs]
         return [one.reshape(groups, vectors * lanes, *one.shape[3:])[:, :runs] for one in outputs]
+
+    def bound(
+        self, inputs: Sequence[NDArray[Any]], outputs: Sequence[NDArray[Any]]
+    ) -> Callable[[], None]:
+        """A call that computes one run from what `inputs` then hold, and writes it to `outputs`.
+
+        All checks are made now, so that the call takes under a microsecond. The kernel must have
+        one lane, and no output may overlap another array.
+        """
+        arrays = [*inputs, *outputs]
+        for array, variable in zip(arrays, self._graph.inputs + self._graph.outputs, strict=True):
+            check_argument(array[None, None], variable, 1, 1)
+            if self._lanes != 1 or not array.flags.carray:
+                raise TypeError("a bound call needs one lane, and contiguous arrays it may write")
+        table = np.array([array.ctypes.data for array in arrays], np.int64)
+        scratch = table, self._new_heap(), Monitor().control
+        pointers, heap, control = (ctypes.c_void_p(array.ctypes.data) for array in scratch)
+        call = functools.partial(self._main, pointers, 1, len(table), heap, control)
+        vars(call)["keeps_alive"] = self, arrays, scratch
+        return call
+
+    def _new_heap(self) -> NDArray[np.uint8]:
+        heap = np.empty(self._heap_bytes + ALIGNMENT, np.uint8)
+        return heap[-heap.ctypes.data % ALIGNMENT :]
 
 
 def check_argument(argument: NDArray[Any], variable: Var, groups: int, runs: int) -> None:

@@ -1,50 +1,39 @@
 """A policy that is asked for one decision at a time."""
 
-import warnings
+import math
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbandits.engine.drift_free import check_needs_no_path
-from jaxbandits.errors import InputError, NumericsWarning
-from jaxbandits.experiments.policy_table import PolicyLike, make_policy
-from jaxbandits.live import bounded, chosen, inputs, migration, steps, storage, tables
-from jaxbandits.live.bounded import MAX_ROUNDS
+from jaxbandits.errors import InputError
+from jaxbandits.experiments.policy_table import PolicyLike
+from jaxbandits.limits import MAX_ARMS
+from jaxbandits.live import bounded, chosen, inputs, migration, progress, storage, tables
+from jaxbandits.live.compiled import working_in
 from jaxbandits.live.constants import HISTORY, HORIZON, Constants
-from jaxbandits.live.device import working_in
-from jaxbandits.live.steps import Floats, Held, Trouble
+from jaxbandits.live.decision import Decision, Ledger, as_decision
+from jaxbandits.live.doubts import Doubts
+from jaxbandits.live.player import Floats, Offer, Player
+from jaxbandits.live.source import Source
 from jaxbandits.numerics.links import Link
-from jaxbandits.numerics.settings import create, whole
 from jaxbandits.policies.description import describe, name_of
 
 if TYPE_CHECKING:
     from jaxbandits.analysis.result import Result
 
-_TURNS = 2**31
-"""The keys of `select` are numbered below this, and those of arms that it did not choose above."""
-
-_WARNINGS = {
-    Trouble.UNCONVERGED: "a solver missed its tolerance. Raise its budget of steps, or the ridge",
-    Trouble.HISTORY_FULL: "the history is full, so the estimate now drops rounds that still have "
-    "weight, while the bonus still counts them. Raise history, forget faster, or set fixed_arms",
-    Trouble.DETECTOR_FULL: "the change detector is full, so it no longer looks for changes in the "
-    "oldest rounds. It holds the least of the agent's history, the policy's, and the horizon",
-}
-
-
-class _Pending(NamedTuple):
-    """A decision that awaits its reward, with the state that `select` prepared for `update`."""
-
-    held: Held
-    arm: int
-    x: bytes
+_NOT_A_COST = (
+    "this agent was tuned on costs, and takes a reward for the negative of one. "
+    "To give it a cost, call learn(decision, cost=...)"
+)
 
 
 class Agent:
-    """Any policy, one decision at a time, with NumPy in and out.
+    """Any policy, one decision at a time.
 
     A call that raises leaves the agent as it was. Threads that share an agent need a lock.
 
@@ -61,6 +50,7 @@ class Agent:
         history: the most past rounds that a policy may store.
         seed, trial: the random choices are those of this trial of `simulate`.
         dtype: "float64" or "float32".
+        epsilon: the probability of playing any available arm in place of the policy's choice.
     """
 
     def __init__(
@@ -79,28 +69,29 @@ class Agent:
         seed: int = 0,
         trial: int = 0,
         dtype: str = "float64",
+        epsilon: float = 0.0,
+        _source: Source | None = None,
     ) -> None:
         given: dict[str, Any] = {"dim": dim, "horizon": horizon, "link": link, "noise": noise}
         given |= {"radius": radius, "arm_norm": arm_norm, "reward_bound": reward_bound}
-        given |= {"fixed_arms": fixed_arms, "history": history}
+        given |= {"fixed_arms": fixed_arms, "history": history, "epsilon": epsilon}
         given |= {"seed": seed, "trial": trial, "dtype": dtype}
+        blocks = len(_source.arms) if _source else 1
         with working_in("float64"):
-            self._constants = told = create(Constants, given).completed()
-            self._policy, problem = tables.build(policy), told.problem()
+            self._constants = told = Constants.of(given, blocks)
+            self._policy, problem = tables.build(policy), told.problem().replace(blocks=blocks)
             check_needs_no_path(self._policy, problem)
             sized, problem, is_cut = bounded.sized(self._policy, problem, told.history)
-        self._steps, self._held = steps.start(sized, problem, told.seed, told.trial, told.dtype)
-        self._dtype = np.dtype(told.dtype)
-        self._pending: _Pending | None = None
-        self._arms: Floats | None = None
-        self._selects = self._rounds = 0
-        self._muted = 0 if is_cut else int(Trouble.HISTORY_FULL)
+            self._doubts = Doubts(sized, problem, is_cut)
+        self._player = Player(sized, problem, told, self._doubts)
+        self._source, self._ledger = _source, Ledger()
 
     @classmethod
     def from_result(
         cls, result: "Result", config: int | None = None, *, trial: int = 0, **overrides: Any
     ) -> Self:
         """A new agent with the policy, settings and constants of one config; by default the best.
+        After a run on data, it also has the names of the arms and the encoding of the features.
 
         `overrides` are arguments of `Agent`, or settings of the policy. `policy` and `link` are
         needed, as for `load`, if the experiment was given a class or an instance.
@@ -108,82 +99,115 @@ class Agent:
         if isinstance(result, str | PathLike):
             raise InputError(f"result must be a Result: pass jaxbandits.load({str(result)!r})")
         config = result.analysis.winner if config is None else config
-        policy, link = overrides.pop("policy", None), overrides.get("link")
-        arguments = chosen.arguments(result, config, trial, policy, link)
-        settings = {key: overrides.pop(key) for key in overrides.keys() - arguments.keys()}
-        arguments["policy"] = make_policy(arguments["policy"], **settings)
-        return cls(**arguments | overrides)
+        return cls(**chosen.arguments(result, config, trial, overrides))
 
     @property
     def rounds(self) -> int:
         """The number of rewards so far."""
-        return self._rounds
+        return self._player.rounds
 
     @property
     def estimate(self) -> Floats | None:
         """(d,): the estimate of θ behind the next decision, or None if the policy tells none."""
-        told, arms = self._constants, self._arms
-        if arms is None:
-            arms = np.eye(told.fixed_arms or 1, told.dim, dtype=self._dtype)
-        return self._steps.estimate(self._held, self._selects % _TURNS, arms)
+        told, shown = self._constants, self._player.arms
+        if self._source:
+            offer = Offer([1.0] + [0.0] * (self._source.encoder.width - 1))
+        else:
+            offer = Offer(np.eye(told.fixed_arms or 1, told.dim) if shown is None else shown)
+        estimate = self._player.peek(offer).estimate
+        return None if estimate is None else np.array(estimate)
+
+    def decide(self, row: Any = None, available: Any = None) -> Any:
+        """Choose an arm, and return a `Decision` to log and to `learn` from.
+
+        Args:
+            row: a dict or a Series of raw features, or arms (count, d). After a run on data, a
+                frame or a list of dicts gives a list of decisions, and a table's arms need no row.
+            available: a mask over the arms, or the names of those that may be played.
+        """
+        source = self._source
+        if source is None:
+            if row is None or isinstance(row, Mapping):
+                raise InputError(
+                    "only an agent that from_result made after a run on data can encode a row. "
+                    f"Give this one arms, of the shape (count, {self._constants.dim})"
+                )
+            return self._decide(self._offer(row, available))
+        mask, encode, doubt = source.mask(available), source.encoder.context, self._doubts.say
+        if (rows := inputs.batch(row)) is not None:
+            offers = [Offer(encode(one, doubt), mask) for one in rows]
+            return [self._decide(offer) for offer in offers]
+        if row is None or hasattr(row, "keys"):
+            return self._decide(Offer(encode({} if row is None else row, doubt), mask))
+        return self._decide(self._offer(row, mask, len(source.arms)))
+
+    def learn(
+        self, decision: Any, reward: float | None = None, *, cost: float | None = None
+    ) -> None:
+        """Learn what a decision paid, however late and in any order, but only once.
+
+        Args:
+            decision: as `decide` returned it, or as JSON gives it back.
+            reward: more is better.
+            cost: in place of `reward`, which is then its negative.
+        """
+        told, source, (index, *_, number, features) = (
+            self._constants,
+            self._source,
+            as_decision(decision),
+        )
+        if (reward is None) == (cost is None):
+            raise InputError("learn needs a reward or a cost, and not both")
+        paid = inputs.number("reward", reward) if cost is None else -inputs.number("cost", cost)
+        x = inputs.numbers("the decision's features", features, (None,), told.dtype)
+        count = len(source.arms) if source else told.fixed_arms or MAX_ARMS
+        if source and index < count and len(x) == source.encoder.width:
+            x = source.in_block(index, x, told.dtype)
+        if index >= count or len(x) != told.dim:
+            raise InputError("the decision was made by an agent with other arms or features")
+        mark = self._ledger.new_mark(number, x)
+        if source and source.is_cost and cost is None:
+            self._doubts.say("cost", _NOT_A_COST)
+        self._player.learn(number, index, x, paid)
+        self._ledger.add(mark)
+
+    def warm_start(self, data: Any) -> None:
+        """Play through the data that the agent was tuned on, or other rows with its columns.
+
+        Args:
+            data: a path or a frame, as the experiment's `data` took it.
+        """
+        from jaxbandits.live import warming  # reading a table takes pandas, and serving does not
+
+        if self._source is None:
+            raise InputError(
+                "warm_start needs an agent that from_result made after a run on data. "
+                "Give any other one its past rounds through update(x, reward)"
+            )
+        before = progress.capture(self._player, Ledger())
+        try:
+            warming.play(self._player, self._source, data, self._doubts.say, self._constants.dtype)
+        except BaseException:
+            progress.restore(self._player, self._constants, *before)
+            raise
 
     def select(self, arms: ArrayLike, available: ArrayLike | None = None) -> int:
         """The index of the row of `arms` (count, d) to play. `available` is a mask over them."""
-        fixed = self._constants.fixed_arms
-        arms = inputs.numbers("arms", arms, (fixed, self._constants.dim), self._dtype)
-        mask = None if available is None else inputs.mask(available, len(arms))
-        rows = arms.tobytes()
-        if self._arms is not None and rows != self._arms.tobytes() and (arms != self._arms).any():
-            inputs.check_finite(arms=arms)
-            raise InputError(
-                "with fixed_arms, every call must offer the same arms in the same order. "
-                "Withhold some through available, or leave fixed_arms out"
-            )
-        width = fixed or 1 << (len(arms) - 1).bit_length()  # few widths, so few compilations
-        held, arm, trouble = self._steps.select(
-            self._held, self._selects % _TURNS, rows, mask, width
-        )
-        if trouble & ~self._muted:
-            self._heed(trouble, "select", arms=arms)
-        if fixed and self._arms is None:
-            self._arms = arms.copy()
-        size = len(rows) // len(arms)
-        self._pending = _Pending(held, arm, rows[arm * size : (arm + 1) * size])
-        self._selects += 1
-        return arm
+        return self._player.select(self._offer(arms, available))
 
     def update(self, x: ArrayLike, reward: float) -> None:
         """Learn that the arm with features `x` (d,) paid `reward`, whoever chose it and when."""
-        x = inputs.numbers("x", x, (self._constants.dim,), self._dtype)
-        paid, row = inputs.numbers("reward", reward, (), self._dtype), x.tobytes()
-        if self._rounds >= MAX_ROUNDS:
-            raise InputError(f"an agent can learn from at most {MAX_ROUNDS:,} rounds")
-        if self._pending is not None and self._pending.x == row:
-            held, arm, before = self._pending.held, self._pending.arm, 0
-        else:
-            held, arm, before = self._force(x)
-        held, _, trouble = self._steps.update(held, arm, row, paid.tobytes())
-        if (trouble | before) & ~self._muted:
-            self._heed(trouble | before, "update", x=x, reward=paid)
-        self._held, self._pending = held, None
-        self._rounds += 1
+        x = inputs.numbers("x", x, (self._constants.dim,), self._constants.dtype)
+        self._player.update(x, inputs.number("reward", reward))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent to one file, which replaces an older one only once it is whole."""
-        told, pending = self._constants, self._pending
-        header = {
-            "policy": describe(self._policy),
-            "arguments": vars(told) | {"link": name_of(told.link)},
-            "selects": self._selects,
-            "rounds": self._rounds,
-            "pending_arm": pending and pending.arm,
-        }
-        tree = {"state": self._steps.unpack(self._held).state, "arms": self._arms}
-        if pending is not None:
-            tree["pending_state"] = self._steps.unpack(pending.held).state
-            tree["pending_x"] = np.frombuffer(pending.x, self._dtype)
-        with working_in(self._dtype):
-            storage.write(Path(path), header, storage.flatten(tree))
+        told, (header, arrays) = self._constants, progress.capture(self._player, self._ledger)
+        header["policy"] = describe(self._policy)
+        header["arguments"] = vars(told) | {"link": name_of(told.link)}
+        if self._source:
+            header["data"] = self._source.as_json()
+        storage.write(Path(path), header, arrays)
 
     @classmethod
     def load(
@@ -194,74 +218,51 @@ class Agent:
         header, arrays = storage.read(path := Path(path))
         try:
             table, given = dict(header["policy"]), dict(header["arguments"])
-            create(Constants, given | {"link": "identity"})
-            counts = [whole(0, 2**63).parse(header[name]) for name in ("selects", "rounds")]
-            arm = header["pending_arm"] and whole(0).parse(header["pending_arm"])
-        except (KeyError, TypeError, ValueError) as error:
+            source = Source.of(header["data"]) if "data" in header else None
+            Constants.of(given | {"link": "identity"}, len(source.arms) if source else 1)
+            if source and source.dim != given["dim"]:
+                raise ValueError("its encoding does not give its dim")
+        except storage.FAULTS as error:
             raise storage.damaged(path, error) from None
         given["link"] = tables.resolve_link(given.get("link"), link)
-        agent = cls(tables.rebuild(table, policy, link), **given)
-        found, is_old = describe(agent._policy), header["format_version"] == 1
-        compared = migration.comparable if is_old else dict
+        agent = cls(tables.rebuild(table, policy, link), **given, _source=source)
+        found = describe(agent._policy)
+        compared = migration.comparable if header["format_version"] == 1 else dict
         if policy is not None and compared(found) != compared(table):
             raise InputError(f"{path} holds the policy {table}, and policy= makes it {found}")
-        agent._selects, agent._rounds = counts
-        model = agent._model(arm is not None)
         try:
-            arrays = migration.from_format_1(model, arrays) if is_old else arrays
-        except (KeyError, IndexError, ValueError) as error:
-            raise storage.damaged(path, error) from None
-        agent._restore(model, arrays, arm)
+            agent._ledger = progress.restore(agent._player, agent._constants, header, arrays)
+        except storage.FAULTS as error:
+            raise error if isinstance(error, InputError) else storage.damaged(path, error) from None
         return agent
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """For `pickle` and `copy`: the arguments, and the progress as `save` writes it."""
+        arguments = vars(self._constants) | {"policy": self._policy, "_source": self._source}
+        return arguments, *progress.capture(self._player, self._ledger)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Agent.__init__(self, **state[0])
+        self._ledger = progress.restore(self._player, self._constants, *state[1:])
 
     def __repr__(self) -> str:
         table = describe(self._policy)
-        return f"<Agent {table} with dim = {self._constants.dim}, after {self._rounds:,} rounds>"
+        return f"<Agent {table} with dim = {self._constants.dim}, after {self.rounds:,} rounds>"
 
-    def _model(self, is_pending: bool) -> dict[str, Any]:
-        """A tree with the shapes of what `save` stores."""
-        told, first = self._constants, self._steps.unpack(self._held)
-        model = {"state": first.state}
-        if told.fixed_arms and self._selects:
-            model["arms"] = np.empty((told.fixed_arms, told.dim), self._dtype)
-        if is_pending:
-            model |= {"pending_state": first.state, "pending_x": np.empty(told.dim, self._dtype)}
-        return model
+    def _offer(self, arms: Any, available: Any, count: int | None = None) -> Offer:
+        told = self._constants
+        arms = inputs.numbers("arms", arms, (count or told.fixed_arms, told.dim), told.dtype)
+        return Offer(arms, None if available is None else inputs.mask(available, len(arms)))
 
-    def _restore(self, model: Any, arrays: storage.Arrays, pending_arm: int | None) -> None:
-        first = self._steps.unpack(self._held)
-        with working_in(self._dtype):
-            tree = storage.unflatten(model, arrays)
-            if not self._steps.is_finite(tree["state"]):
-                raise InputError("the stored state is not finite")
-        self._held = self._steps.pack(first.replace(state=tree["state"]))
-        self._arms = tree.get("arms")
-        if pending_arm is not None:
-            held = self._steps.pack(first.replace(state=tree["pending_state"]))
-            self._pending = _Pending(held, pending_arm, tree["pending_x"].tobytes())
-
-    def _force(self, x: Floats) -> tuple[Held, int, int]:
-        """A `select` that can only choose `x`, since it may prepare the state for `update`."""
-        arms, mask = x[None], None
-        if self._constants.fixed_arms:
-            if self._arms is None:
-                raise InputError("with fixed_arms, call select once first, to show the arms")
-            matches = (self._arms == x).all(axis=1)
-            if not matches.any():
-                raise InputError(f"with fixed_arms, x must be one of the arms, and {x} is not")
-            arms, mask = self._arms, inputs.mask(matches, len(self._arms))
-        turn = _TURNS + self._rounds
-        return self._steps.select(self._held, turn, arms.tobytes(), mask, len(arms))
-
-    def _heed(self, trouble: int, step: str, **given: Floats) -> None:
-        """Raise for a step that must not count, and give each warning once."""
-        if trouble & Trouble.UNSOUND:
-            inputs.check_finite(**given)
-            raise InputError(
-                f"{step} gave a non-finite value or an arm that was not on offer, so the agent is "
-                "left as it was. Check the scale of the features and rewards, and the ridge"
-            )
-        for kind, message in _WARNINGS.items():
-            if trouble & kind & ~self._muted:
-                self._muted |= int(kind)
-                warnings.warn(f"round {self._rounds + 1:,}: {message}", NumericsWarning, 3)
+    def _decide(self, offer: Offer) -> Decision:
+        source, arms, number = self._source, offer.arms, self._player.selects
+        answer = self._player.decide(offer)
+        index, (probability, propensity) = int(answer.report[0]), answer.chances.tolist()
+        if math.isnan(probability):
+            probability, propensity = None, propensity if self._constants.epsilon else None
+        else:
+            propensity = probability
+        count, arm = (len(source.arms), source.arms[index]) if source else (len(arms), index)
+        scores = None if answer.scores is None else answer.scores.tolist()[:count]
+        features = arms if isinstance(arms, list) else arms[index].tolist()
+        return Decision(index, arm, probability, scores, propensity, number, features)

@@ -3,23 +3,29 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from jaxbandits.errors import InputError
+from jaxbandits.experiments.policy_table import make_policy
 from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
+from jaxbandits.live.source import Source
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.policies.spec import configure, keys_of
 
 if TYPE_CHECKING:
     from jaxbandits.analysis.result import Result
+    from jaxbandits.analysis.stream_statistics import StreamAnalysis
 
 _CONSTANTS = ("dim", "horizon", "radius", "arm_norm", "noise", "reward_bound")
 _FOLLOW_THE_ENVIRONMENT = ("ridge", "gamma", "window", "period")
 
 
-def arguments(result: "Result", config: int, trial: int, policy: Any, link: Any) -> dict[str, Any]:
-    """`policy` and `link` stand for those that the result has no name for."""
+def arguments(
+    result: "Result", config: int, trial: int, overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Of the `overrides`, `policy` and `link` stand for those that the result has no name for."""
+    policy, link = overrides.get("policy"), overrides.get("link")
     data = result.data
     place = {
         name: Setting(name, whole(0, data.sizes[name] - 1)).parse(value)
@@ -40,8 +46,8 @@ def arguments(result: "Result", config: int, trial: int, policy: Any, link: Any)
     built = tables.rebuild(table, policy, link)
     in_force = [key for key in _FOLLOW_THE_ENVIRONMENT if key in row and key in keys_of(built)]
     in_force = [key for key in in_force if not (isinstance(policy, Mapping) and key in policy)]
-    return {name: row[name] for name in _CONSTANTS} | {
-        "policy": configure(built, {key: row[key] for key in in_force}),
+    built = configure(built, {key: row[key] for key in in_force})
+    found = {name: row[name] for name in _CONSTANTS} | {
         "link": tables.resolve_link(row["link"], link),
         "fixed_arms": None if row["fresh"] else row["arm_count"],
         "history": max(HISTORY, row["horizon"]),
@@ -49,6 +55,21 @@ def arguments(result: "Result", config: int, trial: int, policy: Any, link: Any)
         "trial": trial,
         "dtype": row["precision"],
     }
+    if "epsilon" not in keys_of(built):  # a policy's own setting of that name comes first
+        found["epsilon"] = 0.0
+    settings = {key: one for key, one in overrides.items() if key not in (*found, "policy")}
+    found |= {key: one for key, one in overrides.items() if key in found}
+    if "stream" in data.attrs and found["dim"] == row["dim"]:
+        found["_source"] = _source(result, experiment["environment"], row.get("world"))
+    return found | {"policy": make_policy(built, **settings)}
+
+
+def _source(result: "Result", environments: Any, world: str | None) -> Source:
+    stream = cast("StreamAnalysis", result.analysis).stream_of(world)
+    if isinstance(environments, list):
+        environments = next(one for one in environments if one.get("label") == world)
+    columns = {key: one for key, one in environments["data"].items() if key != "sha256"}
+    return Source.of(stream | {"columns": columns})
 
 
 def _at(table: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a user tells of a problem that is not simulated, and the `Problem` that this makes."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -15,10 +16,12 @@ from jaxbandits.numerics.settings import (
     POSITIVE,
     Choice,
     Configurable,
+    Interval,
     Setting,
     create,
     setting,
     whole,
+    with_fields,
 )
 from jaxbandits.theory.problem import Problem
 
@@ -40,6 +43,15 @@ class Constants(Configurable):
     noise: float | None = setting(NON_NEGATIVE, default=None)
     reward_bound: float | None = setting(POSITIVE, default=None)
     fixed_arms: int | None = setting(whole(1, MAX_ARMS), default=None)
+    epsilon: float = setting(Interval(0, 1), default=0.0)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], blocks: int = 1) -> Self:
+        """Checked and completed. In `blocks`, the limit on d holds for the width of each."""
+        if blocks == 1:
+            return create(cls, given).completed()
+        told = create(cls, {**given, "dim": given["dim"] // blocks}).completed()
+        return with_fields(told, {"dim": given["dim"]})
 
     def completed(self) -> Self:
         """With R and m, where not given, of the reward family that goes with the link."""

@@ -1,5 +1,8 @@
 """Checking what a caller hands to an agent."""
 
+import math
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,26 @@ def numbers(name: str, given: ArrayLike, shape: tuple[int | None, ...], dtype: A
     return array
 
 
+def number(name: str, given: Any) -> float:
+    """`given` as one finite float."""
+    value = float(given if isinstance(given, float) else numbers(name, given, (), float))
+    if not math.isfinite(value):
+        raise InputError(f"{name} is {value}, but must be finite")
+    return value
+
+
+def batch(given: Any) -> list[Any] | None:
+    """The rows of a pandas or polars frame or of a list of dicts. Anything else gives None."""
+    if isinstance(given, dict):
+        return None
+    if isinstance(given, list):
+        return given if all(isinstance(row, Mapping) for row in given) else None
+    if not hasattr(type(given), "columns"):
+        return None
+    rows: list[Any] = given.to_dicts() if hasattr(given, "to_dicts") else given.to_dict("records")
+    return rows or [{}] * len(given)  # pandas gives no rows for a frame without columns
+
+
 def check_finite(**arrays: NDArray[Any]) -> None:
     """Name the first value that is not. The compiled steps notice one for less than this costs."""
     for name, array in arrays.items():
@@ -30,8 +53,8 @@ def check_finite(**arrays: NDArray[Any]) -> None:
             raise InputError(f"{name}{place or ''} is {value}, but must be a finite {array.dtype}")
 
 
-def mask(given: ArrayLike, count: int) -> bytes:
-    """A word for each arm."""
+def mask(given: ArrayLike, count: int) -> NDArray[np.bool_]:
+    """`given` as a boolean for each arm."""
     available = _array("available", given)
     if available.dtype != bool or available.shape != (count,):
         raise InputError(
@@ -40,11 +63,14 @@ def mask(given: ArrayLike, count: int) -> bytes:
         )
     if not available.any():
         raise InputError("available must allow at least one arm")
-    return available.astype(np.uint32).tobytes()
+    return available
 
 
 def _array(name: str, given: ArrayLike) -> NDArray[Any]:
     try:
-        return np.asarray(given)
+        array = np.asarray(given)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array ({error})") from None
+    # A frame that mixes booleans and numbers gives Python objects.
+    is_mixed = array.dtype == object and all(isinstance(x, Real | np.bool_) for x in array.flat)
+    return np.array(array.tolist()) if is_mixed else array

@@ -23,6 +23,7 @@ from jaxbandits.policies.master import Block, MasterState
 from jaxbandits.policies.memories import Past
 from jaxbandits.policies.models import Fitted, Mirror
 from jaxbandits.policies.restart import RestartState
+from jaxbandits.policies.square_cb import SquareState
 from jaxbandits.theory.tuning import Tuning
 
 Names: TypeAlias = Mapping[type, Mapping[str, str]]
@@ -65,6 +66,7 @@ KEYS: Names = {
         "fits": "",
         "moments": "sums",
     },
+    SquareState: {"problem": "problem", "rounds": "t", "theta": "theta", "optimizer": "optimizer"},
     RestartState: {"problem": "problem", "key": "seed", "rounds": "t", "inner": "base"},
     BOBState: {
         "problem": "problem",

@@ -1,212 +1,225 @@
-"""A policy's `select` and `update`, each as one compiled call on the CPU."""
+"""A policy's `init`, `select` and `update`, with the checks that an agent makes of them, in JAX.
+
+Between steps a state is a pytree of NumPy arrays, in which a random key appears as its bits.
+"""
 
 import enum
 import functools
-import struct
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
+from jaxbandits.environments.feedback import needs_offer
 from jaxbandits.environments.sampling import streams
 from jaxbandits.errors import InputError
 from jaxbandits.live import bounded
-from jaxbandits.live.device import inline, working_in
-from jaxbandits.live.packing import Layout, Packed, is_key
-from jaxbandits.numerics.pytree import Pytree, cast
-from jaxbandits.policies.base import Info, Policy
+from jaxbandits.live.compiled import Compiled
+from jaxbandits.numerics.choice import sample
+from jaxbandits.numerics.gram import Arms, DisjointArms
+from jaxbandits.policies.base import Info, Policy, gives_probabilities
 from jaxbandits.simulation.rollout import trial_key
-from jaxbandits.simulation.round import is_sound
+from jaxbandits.simulation.round import as_taken_by, is_sound
 from jaxbandits.theory.problem import Problem
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Held: TypeAlias = tuple[bytes, tuple[Array, ...]]
-"""A `Packed` snapshot between steps. Bytes are joined and compared far faster than arrays are."""
-
-_WORDS, _WORD, _REPORT = np.dtype(np.uint32), struct.Struct("I"), struct.Struct("II")
-_FALSE, _TRUE = _WORD.pack(0), _WORD.pack(1)
+_IDLE_STREAM, _EPSILON_STREAM = 2**31, 2**31 + 1
+"""Folded into a round's key. The first is the one that a simulation uses for late rewards."""
 
 
 class Trouble(enum.IntFlag):
     UNSOUND = enum.auto()
     """An input or a result was not finite, or the arm was not on offer."""
+    ACROSS_BLOCKS = enum.auto()
     UNCONVERGED = enum.auto()
     HISTORY_FULL = enum.auto()
     DETECTOR_FULL = enum.auto()
+    LONG_ARM = enum.auto()
 
 
-class Snapshot(Pytree):
-    """All that a step reads and writes. Agents that differ only in numbers share their programs."""
+class Fixed(NamedTuple):
+    """What no step changes. Agents that differ only in these numbers share their programs."""
 
-    report: Array
-    """The last step's arm and `Trouble`. As the first leaf, they are the first two words."""
     policy: Policy[Any]
-    key: Array
-    state: Any
+    key: Any
+    epsilon: Any
+    arm_norm: Any
+    began_finite: Any
+    """For each float leaf of the state. One that did not, as a running minimum, may stay so."""
 
 
-def start(
-    policy: Policy[Any], problem: Problem, seed: int, trial: int, dtype: str
-) -> tuple["Steps", Held]:
-    """The steps of a sized policy, and its state before the first round of that trial."""
-    with working_in(dtype):
-        first = _first(*cast((policy, problem), dtype), np.uint32(seed), np.int32(trial))
-        floats = [np.asarray(leaf) for leaf in _floats(first.state)]
-    if any(np.isnan(leaf).any() for leaf in floats):
-        raise InputError(
-            f"{type(policy).__name__} starts with NaN in its state. If it reads path_length or "
-            "changes, which are not known here, give them under assume"
-        )
-    finite = tuple(bool(np.isfinite(leaf).all()) for leaf in floats)
-    steps = _shared(Layout.of(first), problem.dim, np.dtype(dtype), finite)
-    return steps, steps.pack(first)
+class Question(NamedTuple):
+    arms: Any
+    """(count, d), or the context (width,) that each arm has in its own block."""
+    available: Any
+    turn: Any
+    """(2,): the number of the round's key, and 1 + that of a late reward which it is to serve."""
+
+
+class Answer(NamedTuple):
+    report: Any
+    """(2,): the arm, and the `Trouble`."""
+    chances: Any
+    """(2,): the arm's probability or NaN, and its probability given the policy's own choice."""
+    scores: Any
+    estimate: Any
+
+
+class Lesson(NamedTuple):
+    arm: Any
+    x: Any
+    reward: Any
 
 
 class Steps:
-    """Pure functions of a packed `Snapshot`. It travels in one buffer with the caller's message."""
+    """The compiled steps of all policies and problems that have one structure."""
 
-    def __init__(self, layout: Layout, dim: int, dtype: Any, finite: tuple[bool, ...]) -> None:
-        """`finite` says which float leaves of the state may never be infinite."""
-        self._layout, self._dim, self._dtype, self._finite = layout, dim, dtype, finite
-        self._pack, self._unpack = jax.jit(layout.pack), jax.jit(layout.unpack)
-        self._row: int = dim * dtype.itemsize
-        self._programs: dict[tuple[Any, int], Any] = {}
+    def __init__(self, structure: Any, kinds: tuple[Any, ...], dtype: str) -> None:
+        policy, problem = structure.unflatten(kinds)
+        self._dtype, self._blocks = dtype, problem.blocks
+        self._programs: dict[Any, Compiled] = {}
+        self.first = Compiled(self._first, (policy, problem, np.uint32(0), np.int32(0)), dtype)
 
-    def select(
-        self, now: Held, turn: int, arms: bytes, available: bytes | None, width: int
-    ) -> tuple[Held, int, int]:
-        """The next snapshot, the arm and the `Trouble`. The arms are padded to `width` rows."""
-        return self._step(Steps._select, now, self._offer(turn, arms, available, width))
+    @staticmethod
+    def of(policy: Policy[Any], problem: Problem, dtype: str) -> "Steps":
+        leaves, structure = jax.tree.flatten((policy, problem))
+        kinds = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+        return _shared(structure, kinds, dtype)
 
-    def update(self, now: Held, arm: int, x: bytes, reward: bytes) -> tuple[Held, int, int]:
-        return self._step(Steps._update, now, _WORD.pack(arm) + reward + x)
-
-    def estimate(self, now: Held, turn: int, arms: Floats) -> Floats | None:
-        """The θ on which a `select` would rest."""
-        found = self._call(Steps._estimate, now, self._offer(turn, arms.tobytes(), None, len(arms)))
-        return None if found is None else np.array(found)
-
-    def pack(self, snapshot: Snapshot) -> Held:
-        with working_in(self._dtype):
-            words, large = jax.device_get(self._pack(snapshot))
-            return words.tobytes(), jax.device_put(large, inline()[0])
-
-    def unpack(self, now: Held) -> Snapshot:
-        with working_in(self._dtype):
-            packed = Packed(jnp.asarray(np.frombuffer(now[0], _WORDS)), jax.device_get(now[1]))
-            snapshot: Snapshot = self._unpack(packed)
-        return snapshot
-
-    def _offer(self, turn: int, arms: bytes, available: bytes | None, width: int) -> bytes:
-        """The turn, a mask of words, and the arms. Padding repeats an arm, which is harmless."""
-        count = len(arms) // self._row
-        mask = (available or _TRUE * count) + _FALSE * (width - count)
-        return _WORD.pack(turn) + mask + arms + arms[: self._row] * (width - count)
-
-    def _step(self, step: Callable[..., Any], now: Held, message: bytes) -> tuple[Held, int, int]:
-        words, large = self._call(step, now, message)
-        if large:
-            large = tuple(
-                old if new is None else new for new, old in zip(large, now[1], strict=True)
-            )
-        words = bytes(memoryview(words))
-        arm, trouble = _REPORT.unpack_from(words)
-        return (words, large), arm, trouble
-
-    def _call(self, step: Callable[..., Any], now: Held, message: bytes) -> Any:
-        program = self._programs.get((step, len(message)))
-        if program is None:
-            program = self._programs[step, len(message)] = self._compile(step, now, message)
-        return program(np.frombuffer(now[0] + message, _WORDS), *now[1])
-
-    def _compile(self, step: Callable[..., Any], now: Held, message: bytes) -> Any:
-        """Ahead of time, so that no later call depends on the caller's JAX settings."""
-
-        def function(both: Array, *large: Array) -> Any:
-            words, message = jnp.split(both, [len(now[0]) // _WORD.size])
-            return step(self, Packed(words, large), message)
-
-        device, options = inline()
-        with working_in(self._dtype), jax.default_matmul_precision("highest"):
-            both = jax.device_put(np.frombuffer(now[0] + message, _WORDS), device)
-            traced = jax.jit(function, compiler_options=options, keep_unused=True)
-            return traced.lower(both, *now[1]).compile()
+    def compiled(self, fixed: Fixed, state: Any, asked: Question | Lesson) -> Compiled:
+        """The step that takes these three, and gives the next state and what it has to report."""
+        name = tuple(array.shape for array in asked)
+        if name not in self._programs:
+            step = self._select if isinstance(asked, Question) else self._update
+            self._programs[name] = Compiled(step, (fixed, state, asked), self._dtype)
+        return self._programs[name]
 
     # The rest is traced.
 
-    def _decide(self, now: Snapshot, message: Array) -> tuple[Array, Any, Info, Array]:
-        width = (len(message) - 1) // (1 + self._row // _WORD.size)
-        turn, mask, arms = jnp.split(message, [1, 1 + width])
-        arms, available = arms.view(self._dtype).reshape(width, self._dim), mask.astype(bool)
-        key = jax.random.fold_in(now.key, turn[0])
-        index, state, info = now.policy.select(now.state, arms, available, key)
-        index = jnp.asarray(index, jnp.int32)
-        offered = (index >= 0) & (index < width) & available[index]
-        return index, state, info, offered & jnp.isfinite(arms).all()
+    def _first(self, policy: Policy[Any], problem: Problem, seed: Array, trial: Array) -> Any:
+        _, init_key, select_key = streams(trial_key(seed, trial))
+        state = policy.init(problem, init_key)
+        self._model = _types(state)
+        return _as_bits((state, select_key))
 
-    def _select(self, packed: Packed, message: Array) -> Any:
-        now = self._layout.unpack(packed)
-        index, state, info, valid = self._decide(now, message)
-        trouble = {
-            Trouble.UNSOUND: ~(valid & is_sound(info) & self.is_finite(state, now.state)),
+    def _select(self, fixed: Fixed, bits: Any, asked: Question) -> tuple[Any, Answer]:
+        policy, before, available = fixed.policy, self._with_keys(bits), asked.available
+        key = jax.random.fold_in(_as_key(fixed.key), asked.turn[0])
+        if needs_offer(policy):
+            idle = jax.random.fold_in(_derived(key, _IDLE_STREAM), asked.turn[1] - 1)
+            key = _as_key(jnp.where(asked.turn[1] > 0, *_as_bits((idle, key))))
+        arms: Arms = asked.arms
+        if asked.arms.ndim == 1:
+            arms = DisjointArms(jnp.tile(asked.arms, (len(available), 1)))
+        index, state, info = policy.select(before, as_taken_by(policy, arms), available, key)
+
+        index = jnp.asarray(index, jnp.int32)
+        is_offered = (index >= 0) & (index < len(available)) & available[index]
+        is_finite = jnp.isfinite(asked.arms).all() & _is_finite(fixed, state, before)
+        trouble = self._about_arms(fixed, asked.arms, available) | {
+            Trouble.UNSOUND: ~(is_offered & is_finite & is_sound(info)),
             Trouble.UNCONVERGED: False if info.unconverged is None else info.unconverged,
         }
-        return self._finish(packed, now, state, index, trouble)
+        played, chances = _explored(fixed, index, info, available, _derived(key, _EPSILON_STREAM))
+        scores = getattr(info, "scores", None)
+        scores = scores if jnp.shape(scores if scores is not None else 0) == (len(arms),) else None
+        report = jnp.stack([played, _flags(trouble)])
+        return self._stored(policy, state), Answer(report, chances, scores, info.estimate)
 
-    def _update(self, packed: Packed, message: Array) -> Any:
-        now = self._layout.unpack(packed)
-        index, numbers = message[0].astype(jnp.int32), message[1:].view(self._dtype)
-        state = now.policy.update(now.state, index, numbers[1:], numbers[0])
-        trouble = {
-            Trouble.UNSOUND: ~(jnp.isfinite(numbers).all() & self.is_finite(state, now.state)),
+    def _update(self, fixed: Fixed, bits: Any, lesson: Lesson) -> tuple[Any, Array]:
+        before = self._with_keys(bits)
+        state = fixed.policy.update(before, *lesson)
+        is_finite = jnp.isfinite(lesson.x).all() & jnp.isfinite(lesson.reward)
+        trouble = self._about_arms(fixed, lesson.x[None], jnp.ones(1, bool)) | {
+            Trouble.UNSOUND: ~(is_finite & _is_finite(fixed, state, before)),
             Trouble.HISTORY_FULL: bounded.history_overflowed(state),
             Trouble.DETECTOR_FULL: bounded.detector_overflowed(state),
         }
-        return self._finish(packed, now, state, index, trouble)
+        return self._stored(fixed.policy, state), _flags(trouble)
 
-    def _estimate(self, packed: Packed, message: Array) -> Array | None:
-        return self._decide(self._layout.unpack(packed), message)[2].estimate
+    def _about_arms(self, fixed: Fixed, arms: Array, available: Array) -> dict[Trouble, Any]:
+        is_long = jnp.vecdot(arms, arms) > (1.01 * fixed.arm_norm) ** 2
+        trouble = {Trouble.LONG_ARM: (is_long & available).any()}
+        if self._blocks > 1 and arms.ndim == 2:
+            is_used = (arms.reshape(len(arms), self._blocks, -1) != 0).any(axis=2)
+            trouble[Trouble.ACROSS_BLOCKS] = (is_used.sum(axis=1) > 1).any()
+        return trouble
 
-    def _finish(
-        self, packed: Packed, now: Snapshot, state: Any, index: Array, trouble: dict[Trouble, Any]
-    ) -> Any:
-        """The next snapshot, with None for each large leaf that the step left alone."""
-        flags = sum(jnp.where(found, int(kind), 0) for kind, found in trouble.items())
-        after = now.replace(report=jnp.stack([index, flags]).astype(jnp.uint32), state=state)
-        if Layout.of(after) != self._layout:
+    def _with_keys(self, bits: Any) -> Any:
+        return jax.tree.map(lambda kind, x: _as_key(x) if _is_key(kind) else x, self._model, bits)
+
+    def _stored(self, policy: Policy[Any], state: Any) -> Any:
+        if jax.tree.flatten(_types(state)) != jax.tree.flatten(self._model):
             raise InputError(
-                f"the state of {type(now.policy).__name__} must keep its structure, shapes and "
+                f"the state of {type(policy).__name__} must keep its structure, shapes and "
                 "dtypes. jaxbandits.check_policy shows where it does not"
             )
-        words, large = self._layout.pack(after)
-        pairs = zip(large, packed.large, strict=True)
-        return words, tuple(None if new is old else new for new, old in pairs)
-
-    def is_finite(self, state: Any, checked: Any = None) -> Array:
-        """Of the leaves that `state` does not share with `checked`. One that began infinite, as a
-        running minimum does, need only not be NaN."""
-        sound, shared = jnp.asarray(True), _floats(checked)
-        for leaf, finite in zip(_floats(state), self._finite, strict=False):
-            if not any(leaf is other for other in shared):
-                sound &= (jnp.isfinite(leaf) if finite else ~jnp.isnan(leaf)).all()
-        return sound
+        return _as_bits(state)
 
 
 _shared = functools.lru_cache(maxsize=16)(Steps)
 
 
-@jax.jit
-def _first(policy: Policy[Any], problem: Problem, seed: Array, trial: Array) -> Snapshot:
-    _, init_key, select_key = streams(trial_key(seed, trial))
-    return Snapshot(jnp.zeros(2, jnp.uint32), policy, select_key, policy.init(problem, init_key))
-
-
-def _floats(state: Any) -> list[Array]:
+def floats(state: Any) -> list[Any]:
     """The float leaves, but for those of a `Problem`, whose unknown constants are NaN."""
     nodes = jax.tree.leaves(state, lambda node: isinstance(node, Problem))
-    arrays = [jnp.asarray(node) for node in nodes if not isinstance(node, Problem)]
-    return [one for one in arrays if not is_key(one) and jnp.issubdtype(one.dtype, jnp.floating)]
+    arrays = [node for node in nodes if not isinstance(node, Problem)]
+    return [one for one in arrays if jnp.issubdtype(jax.typeof(one).dtype, jnp.floating)]
+
+
+def _explored(
+    fixed: Fixed, index: Array, info: Info, available: Array, key: Array
+) -> tuple[Array, Array]:
+    """Play `index`, or with probability ε any arm on offer. Return the arm and `Answer.chances`."""
+    epsilon = fixed.epsilon
+    uniform = available.astype(epsilon.dtype) / available.sum(dtype=epsilon.dtype)
+    chosen = jax.nn.one_hot(index, len(available), dtype=epsilon.dtype)
+    own = jnp.full_like(uniform, jnp.nan)
+    if gives_probabilities(fixed.policy):
+        if (told := getattr(info, "probabilities", None)) is None or told.shape != own.shape:
+            raise InputError(
+                f"{type(fixed.policy).__name__} sets gives_probabilities, so its Info needs a "
+                "field probabilities, with a number for each arm"
+            )
+        own = told.astype(own.dtype)
+    true, given_choice = ((1 - epsilon) * one + epsilon * uniform for one in (own, chosen))
+    played = sample(given_choice, key)
+    is_uniform = (epsilon == 1) | (uniform[played] == 1)  # then the policy has no say
+    probability = jnp.where(is_uniform, uniform[played], true[played])
+    return played, jnp.stack([probability, given_choice[played]]).clip(max=1)
+
+
+def _is_finite(fixed: Fixed, state: Any, checked: Any) -> Array:
+    """Of the leaves that `state` does not share with `checked`."""
+    sound, shared = jnp.asarray(True), floats(checked)
+    for leaf, began_finite in zip(floats(state), fixed.began_finite, strict=False):
+        if not any(leaf is other for other in shared):
+            sound &= jnp.where(began_finite, jnp.isfinite(leaf), ~jnp.isnan(leaf)).all()
+    return sound
+
+
+def _flags(trouble: dict[Trouble, Any]) -> Array:
+    flags = sum(jnp.where(found, int(kind), 0) for kind, found in trouble.items())
+    return jnp.asarray(flags, jnp.int32)
+
+
+def _derived(key: Array, stream: int) -> Array:
+    return jax.random.fold_in(key, jnp.uint32(stream))
+
+
+def _types(tree: Any) -> Any:
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(jnp.shape(x), jax.typeof(x).dtype), tree)
+
+
+def _is_key(leaf: Any) -> bool:
+    return bool(jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key))
+
+
+def _as_key(bits: Array) -> Array:
+    key: Array = jax.random.wrap_key_data(bits, impl="threefry2x32")
+    return key
+
+
+def _as_bits(tree: Any) -> Any:
+    return jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(jax.typeof(x)) else x, tree)

@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from jaxbandits.errors import InputError
 from jaxbandits.live.keys import keyed
-from jaxbandits.live.packing import as_keys, is_key
 from jaxbandits.store.files import replacing
 from jaxbandits.version import __version__
 
 FORMAT = "jaxbandits.Agent"
 FORMAT_VERSION = 2
 """A change to the header or to `keys.KEYS` raises this, and adds to `migration`."""
+
+FAULTS = (AttributeError, LookupError, TypeError, ValueError)
+"""What reading a damaged header may raise."""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -57,18 +59,15 @@ def damaged(path: Path, error: Exception) -> InputError:
 
 
 def flatten(tree: Any) -> Arrays:
-    """The leaves by their keys. Random keys appear as their bits."""
-    return {
-        key: np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
-        for key, leaf in keyed(tree).items()
-    }
+    """Copies of the leaves, by their keys."""
+    return {key: np.array(leaf) for key, leaf in keyed(tree).items()}
 
 
 def unflatten(model: Any, arrays: Arrays) -> Any:
     """A tree like `model`, with the leaves that `flatten` gave."""
     needed, found = (
         {name: f"{one.dtype}{list(one.shape)}" for name, one in some.items()}
-        for some in (flatten(model), arrays)
+        for some in (keyed(model), arrays)
     )
     if misfits := [name for name in needed | found if needed.get(name) != found.get(name)]:
         raise InputError(
@@ -78,8 +77,4 @@ def unflatten(model: Any, arrays: Arrays) -> Any:
                 for name in misfits
             )
         )
-    leaves = [
-        as_keys(arrays[name]) if is_key(old) else arrays[name]
-        for name, old in zip(needed, jax.tree.leaves(model), strict=True)
-    ]
-    return jax.tree.unflatten(jax.tree.structure(model), leaves)
+    return jax.tree.unflatten(jax.tree.structure(model), [arrays[name] for name in needed])

@@ -1,4 +1,4 @@
-"""The arg max over arms, with ties broken at random."""
+"""Choosing an arm: the arg max with ties broken at random, or a draw with given probabilities."""
 
 from typing import Any, NamedTuple
 
@@ -38,6 +38,21 @@ def choose(scores: Array, available: Array | None, key: Array) -> tuple[Array, A
     mask = None if available is None else jnp.asarray(available, bool)
     chosen: tuple[Array, Array] = _choose(jnp.asarray(scores), mask, key)
     return chosen
+
+
+@jax.jit
+def chances(scores: Array, available: Array | None) -> Array:
+    """(arms,): the probability with which `choose` takes each arm."""
+    offered = jnp.ones(len(scores), bool) if available is None else jnp.asarray(available, bool)
+    is_tied = offered & (scores >= _tied_with(jnp.where(offered, scores, -jnp.inf).max()))
+    return is_tied.astype(scores.dtype) / is_tied.sum(dtype=scores.dtype)
+
+
+def sample(probabilities: Array, key: Array) -> Array:
+    """An index, drawn with these probabilities. Rounding never gives one whose probability is 0."""
+    ends = jnp.where(probabilities > 0, jnp.cumsum(probabilities), 0)
+    draw = jax.random.uniform(key, dtype=jnp.float32).astype(ends.dtype)
+    return lax.argmax((ends > draw * ends.max()).astype(jnp.int32), 0, jnp.int32)
 
 
 @jax.custom_jvp

@@ -10,11 +10,11 @@ from jax import Array
 
 from jaxbandits.estimators.likelihood import Fit
 from jaxbandits.estimators.moments import Moments
-from jaxbandits.numerics.choice import choose
+from jaxbandits.numerics.choice import chances, choose
 from jaxbandits.numerics.pytree import Pytree, Scalar
 from jaxbandits.numerics.settings import Interval, setting, whole
 from jaxbandits.policies import keywords
-from jaxbandits.policies.base import Info, Policy, Resolved
+from jaxbandits.policies.base import Info, Policy, Resolved, Scored
 from jaxbandits.policies.models import Belief, Evidence
 from jaxbandits.policies.rules import Bonus
 from jaxbandits.policies.spec import filled
@@ -56,6 +56,7 @@ class AutoWeightUCB(Policy[AutoState], keywords.Confidence, keywords.Penalty):
     """The default is 1, but 0 at an `exploration` of 1/2 or less: that would explore too little."""
 
     takes_disjoint_arms: ClassVar[bool] = True
+    gives_probabilities: ClassVar[bool] = True
 
     def init(self, problem: Problem, key: Array) -> AutoState:
         memories = _memories(problem)
@@ -80,6 +81,10 @@ class AutoWeightUCB(Policy[AutoState], keywords.Confidence, keywords.Penalty):
             evidence, estimate, factor, factor.widths(arms), moments.count, problem.link
         )
         index, info = filled(Bonus(), vars(self)).select(belief, arms, available, key)
+        assert isinstance(info, Scored)
+        assert info.probabilities is not None
+        is_drawn = chances(state.weights, None).max() < 1  # the heaviest memory was one of a tie
+        info = info.replace(probabilities=jnp.where(is_drawn, jnp.nan, info.probabilities))
         return index, state, info.replace(estimate=estimate, gamma=1 - 1 / memories[heaviest])
 
     def update(self, state: AutoState, index: Array, x: Array, reward: Array) -> AutoState:

@@ -11,7 +11,7 @@ from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.numerics.links import LINKS, Link
 from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.numerics.settings import NON_NEGATIVE, POSITIVE, Setting, internal
-from jaxbandits.policies.base import Info, Policy, Resolved, Wrapper, resolve
+from jaxbandits.policies.base import Info, Policy, Resolved, Wrapper, gives_probabilities, resolve
 from jaxbandits.policies.spec import filled, keys_of, values_of
 from jaxbandits.theory.problem import Problem
 
@@ -52,6 +52,10 @@ class Assuming(Wrapper[Any]):
                     values[name] = Setting(name, CONSTANTS[name]).parse(told)
         mistakes.raise_any()
         return values, factors
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return gives_probabilities(self.base)
 
     def init(self, problem: Problem, key: Array) -> Any:
         return self._base().init(self._told(problem), key)

@@ -56,19 +56,35 @@ class Info(Pytree):
         )
 
 
+class Scored(Info):
+    """What the built-in policies tell. An `Agent` reads these two fields from any `Info`."""
+
+    scores: Array | None = None
+    """(arms,): what the arms were ranked by."""
+    probabilities: Array | None = None
+    """(arms,): the probability that each arm had of being chosen. It is NaN in a round in which
+    that is not known."""
+
+    def through(self, link: Link) -> Self:
+        scores = None if self.scores is None else link.mean(self.scores)
+        return super().through(link).replace(scores=scores)
+
+
 class Policy(Configurable, Generic[State]):
     """A bandit algorithm. Its fields are its settings, and all that it learns is in its state.
 
     Numbers are leaves, so a grid over them shares one compilation. The state is any pytree whose
     structure, shapes and dtypes never change. A setting may have any name.
 
-    A subclass may also have three optional members:
+    A subclass may also have four optional members:
 
     - `resolve_defaults(problem)` returns a `Resolved`, which the results report and the planner
       uses to size buffers and to choose the float type.
     - `takes_disjoint_arms = True` says that on data, `select` accepts `DisjointArms` as its arms.
     - `selects_before_update = True` says that `update` relies on a `select` just before it. Where
       rewards come late, each then gets a `select` of its own, whose arm is not played.
+    - `gives_probabilities = True` says that its `Info` has a field `probabilities`, with the true
+      probability of each arm. A subclass that overrides `select` must say so again.
     """
 
     @abc.abstractmethod
@@ -120,7 +136,18 @@ def takes_disjoint_arms(policy: Policy[Any]) -> bool:
     return bool(_member(policy, "takes_disjoint_arms"))
 
 
-def _member(policy: Policy[Any], name: str) -> Any:
+def gives_probabilities(chooser: Configurable) -> bool:
+    """Whether a policy or a rule vouches for the probabilities in its `Info`. One that only passes
+    on another's `Info` may have played a different arm, so it must say so itself."""
+    for cls in type(chooser).__mro__:
+        if "gives_probabilities" in vars(cls):
+            return bool(_member(chooser, "gives_probabilities"))
+        if "select" in vars(cls):
+            break
+    return False
+
+
+def _member(policy: Configurable, name: str) -> Any:
     """An optional member, unless its name is that of a setting."""
     is_setting = any(field.name == name for field in dataclasses.fields(policy))
     return None if is_setting else getattr(policy, name, None)

@@ -14,7 +14,7 @@ from jaxbandits.numerics.linalg import spanning_rows
 from jaxbandits.numerics.links import Logistic
 from jaxbandits.numerics.pytree import Pytree, where
 from jaxbandits.policies import keywords
-from jaxbandits.policies.base import Info, Resolved, Wrapper, resolve, wrapped
+from jaxbandits.policies.base import Info, Resolved, Wrapper, gives_probabilities, resolve, wrapped
 from jaxbandits.theory.problem import Problem
 
 
@@ -43,6 +43,10 @@ class DAL(keywords.Detection, Wrapper[DALState]):
     """
 
     selects_before_update = True
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return gives_probabilities(self.base)
 
     def init(self, problem: Problem, key: Array) -> DALState:
         if not problem.fixed_arms:
@@ -77,6 +81,10 @@ class DAL(keywords.Detection, Wrapper[DALState]):
         state = state.replace(
             cover=cover, cover_size=size, forced=forced, inner=where(forced, state.inner, inner)
         )
+        if self.gives_probabilities:
+            chances = vars(info)["probabilities"]
+            certain = jax.nn.one_hot(spanning, len(arms), dtype=chances.dtype)
+            info = info.replace(probabilities=jnp.where(forced, certain, chances))
         alarm = (state.age == 0) & (state.epoch > 1)
         return jnp.where(forced, spanning, index), state, info.replace(alarm=alarm)
 

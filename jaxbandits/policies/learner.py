@@ -9,7 +9,13 @@ from jax import Array
 
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.settings import internal
-from jaxbandits.policies.base import Info, Policy, Resolved, check_drift_is_known
+from jaxbandits.policies.base import (
+    Info,
+    Policy,
+    Resolved,
+    check_drift_is_known,
+    gives_probabilities,
+)
 from jaxbandits.policies.memories import Memory, Past
 from jaxbandits.policies.models import Evidence, Model
 from jaxbandits.policies.rules import Rule
@@ -42,6 +48,10 @@ class Learner(Policy[LearnerState]):
     defaults: Callable[[Problem], Tuning] = internal(default=tuning.linear, static=True)
 
     takes_disjoint_arms: ClassVar[bool] = True
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return gives_probabilities(self.rule)
 
     def init(self, problem: Problem, key: Array) -> LearnerState:
         check_drift_is_known(self, problem)

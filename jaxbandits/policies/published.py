@@ -14,7 +14,7 @@ from jax import Array
 from jaxbandits.numerics.links import Link
 from jaxbandits.numerics.pytree import Scalar
 from jaxbandits.policies import keywords as has
-from jaxbandits.policies.base import Info, Policy, Resolved, resolve
+from jaxbandits.policies.base import Info, Policy, Resolved, gives_probabilities, resolve
 from jaxbandits.policies.bob import BOB
 from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.learner import Learner
@@ -41,6 +41,10 @@ class Published(Policy[Any]):
     @property
     def selects_before_update(self) -> bool:
         return bool(getattr(self.recipe, "selects_before_update", False))
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return gives_probabilities(self.recipe)
 
     def init(self, problem: Problem, key: Array) -> Any:
         return self._built().init(problem, key)

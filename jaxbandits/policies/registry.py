@@ -9,6 +9,7 @@ from jaxbandits.policies.bob import BOB
 from jaxbandits.policies.dal import DAL
 from jaxbandits.policies.master import Master
 from jaxbandits.policies.restart import Restart
+from jaxbandits.policies.square_cb import SquareCB
 from jaxbandits.policies.uniform import Uniform
 
 
@@ -49,6 +50,7 @@ ALGORITHMS = {
     "domd-glb": Algorithm(published.DOMDGLB, "DOMD-GLB"),
     "sw-glm-ucb": Algorithm(published.SWGLMUCB, "SW-GLM-UCB"),
     "uniform": Algorithm(Uniform, "Uniform"),
+    "square-cb": Algorithm(SquareCB, "SquareCB"),
 }
 
 WRAPPERS: dict[str, type[Wrapper[Any]]] = {

@@ -8,7 +8,15 @@ from jax import Array
 
 from jaxbandits.numerics.pytree import Pytree, where
 from jaxbandits.policies import keywords
-from jaxbandits.policies.base import Info, Resolved, Wrapper, check_drift_is_known, resolve, wrapped
+from jaxbandits.policies.base import (
+    Info,
+    Resolved,
+    Wrapper,
+    check_drift_is_known,
+    gives_probabilities,
+    resolve,
+    wrapped,
+)
 from jaxbandits.theory import tuning
 from jaxbandits.theory.problem import Problem
 
@@ -25,6 +33,10 @@ class Restart(keywords.Period, Wrapper[RestartState]):
 
     Default: H = d^(1/4) sqrt(T/(1 + P)), rounded up.
     """
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return gives_probabilities(self.base)
 
     def init(self, problem: Problem, key: Array) -> RestartState:
         check_drift_is_known(self, problem)

@@ -1,7 +1,7 @@
 """How a learner acts on its belief: by a bonus, by a perturbation, or by the best θ in a set."""
 
 import abc
-from typing import Literal
+from typing import ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,12 @@ from jax import Array, lax
 
 from jaxbandits.errors import InputError
 from jaxbandits.estimators.confidence_set import ConfidenceSet
-from jaxbandits.numerics.choice import choose
+from jaxbandits.numerics.choice import chances, choose
 from jaxbandits.numerics.gram import Arms, dense, product
 from jaxbandits.numerics.settings import internal
 from jaxbandits.numerics.solvers import Budget
 from jaxbandits.policies import keywords
-from jaxbandits.policies.base import Info
+from jaxbandits.policies.base import Info, Scored
 from jaxbandits.policies.models import Belief
 from jaxbandits.theory import radii
 from jaxbandits.theory.radii import Radius
@@ -55,6 +55,10 @@ class Bonus(Rule, keywords.Confidence):
             raise InputError(f"norm = {self.norm!r} must be inverse or sandwich")
         return self.norm == "sandwich"
 
+    @property
+    def gives_probabilities(self) -> bool:
+        return not self.jitter
+
     def select(
         self, belief: Belief, arms: Arms, available: Array | None, key: Array
     ) -> tuple[Array, Info]:
@@ -69,8 +73,11 @@ class Bonus(Rule, keywords.Confidence):
         prediction, bonus = arms @ belief.estimate, beta * widths
         if belief.bounds_the_mean:
             prediction = belief.link.mean(prediction)
-        index, top = choose(prediction + bonus, available, key)
-        info = Info(top, prediction=prediction, bonus=bonus)
+        scores = prediction + bonus
+        index, top = choose(scores, available, key)
+        info = Scored(top, prediction=prediction, bonus=bonus, scores=scores)
+        if not self.jitter:
+            info = info.replace(probabilities=chances(scores, available))
         return index, info if belief.bounds_the_mean else info.through(belief.link)
 
 
@@ -88,8 +95,9 @@ class Perturbation(Rule):
         seen, dim = belief.evidence, belief.evidence.problem.dim
         noise = product(seen.squared_gram.root(seen.tuning.ridge), _normal(key, (dim,), belief))
         scores = arms @ (belief.estimate + self.exploration * belief.factor.solve(noise))
-        index, top = choose(jnp.where(seen.decisions < dim, 0, scores), available, key)
-        return index, Info(top).through(belief.link)
+        scores = jnp.where(seen.decisions < dim, 0, scores)
+        index, top = choose(scores, available, key)
+        return index, Scored(top, scores=scores).through(belief.link)
 
 
 class BestInSet(Rule, keywords.Confidence, keywords.SearchSteps):
@@ -99,6 +107,8 @@ class BestInSet(Rule, keywords.Confidence, keywords.SearchSteps):
     """
 
     radius: Radius = internal(default=radii.piecewise, static=True)
+
+    gives_probabilities: ClassVar[bool] = True
 
     def select(
         self, belief: Belief, arms: Arms, available: Array | None, key: Array
@@ -113,8 +123,10 @@ class BestInSet(Rule, keywords.Confidence, keywords.SearchSteps):
         best = jax.vmap(lambda x: plausible.most_optimistic(x, anchor, budget))(directions)
         residual = jnp.nan_to_num(best.residual, nan=jnp.inf).max()  # `max` may skip a NaN
         # μ is increasing, and comes last, since it would round close arms to a tie.
-        index, top = choose(jnp.vecdot(arms, best.value), available, key)
-        return index, Info(top, residual=residual).through(belief.link)
+        scores = jnp.vecdot(arms, best.value)
+        index, top = choose(scores, available, key)
+        info = Scored(top, residual=residual, scores=scores)
+        return index, info.replace(probabilities=chances(scores, available)).through(belief.link)
 
 
 def _normal(key: Array, shape: tuple[int, ...], belief: Belief) -> Array:

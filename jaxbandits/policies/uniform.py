@@ -5,8 +5,8 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.numerics.choice import choose
-from jaxbandits.policies.base import Info, Policy, Resolved
+from jaxbandits.numerics.choice import chances, choose
+from jaxbandits.policies.base import Info, Policy, Resolved, Scored
 from jaxbandits.theory.problem import Problem
 
 
@@ -14,6 +14,7 @@ class Uniform(Policy[None]):
     """Any available arm, with equal chances: the floor for every other policy."""
 
     takes_disjoint_arms: ClassVar[bool] = True
+    gives_probabilities: ClassVar[bool] = True
 
     def init(self, problem: Problem, key: Array) -> None:
         return None
@@ -21,7 +22,9 @@ class Uniform(Policy[None]):
     def select(
         self, state: None, arms: Array, available: Array | None, key: Array
     ) -> tuple[Array, None, Info]:
-        return choose(jnp.zeros(len(arms)), available, key)[0], state, Info()
+        scores = jnp.zeros(len(arms))
+        info = Scored(scores=scores, probabilities=chances(scores, available))
+        return choose(scores, available, key)[0], state, info
 
     def update(self, state: None, index: Array, x: Array, reward: Array) -> None:
         return state

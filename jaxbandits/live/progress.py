@@ -1,0 +1,77 @@
+"""All that an agent has learnt and decided, as the entries of its file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.live import migration, storage
+from jaxbandits.live.constants import Constants
+from jaxbandits.live.decision import Ledger
+from jaxbandits.live.player import Latest, Offer, Pending, Player
+
+
+def capture(player: Player, ledger: Ledger) -> tuple[dict[str, Any], storage.Arrays]:
+    """Entries of the header, and copies of the arrays."""
+    pending, latest = player.pending, player.latest
+    header: dict[str, Any] = {"selects": player.selects, "rounds": player.rounds}
+    header["pending_arm"] = pending and pending.arm
+    tree = {"state": player.states[player.place], "arms": player.arms}
+    if pending is not None:
+        tree |= {"pending_state": player.states[pending.place], "pending_x": pending.x}
+    if latest is not None:
+        header["latest"] = {"number": latest.number, "is_fresh": latest.is_fresh}
+        tree |= {"latest_arms": np.asarray(latest.offer.arms), "latest_available": latest.offer[1]}
+    if ledger.marks:
+        tree["learnt"] = np.array(ledger.marks, np.uint64)
+    return header, storage.flatten(tree)
+
+
+def restore(
+    player: Player, told: Constants, header: Mapping[str, Any], stored: storage.Arrays
+) -> Ledger:
+    """Put a player where `capture` found one, and return the ledger.
+
+    Raises:
+        InputError: if the state does not fit the policy.
+        KeyError, IndexError, TypeError or ValueError: if anything else is amiss.
+    """
+    arrays, arm = dict(stored), header["pending_arm"]
+    ledger = Ledger(arrays.pop("learnt", np.empty(0)).astype(np.uint64).tolist())
+    latest = header.get("latest") and _latest(header["latest"], arrays, told)
+    model = {"state": player.states[player.place]}
+    if told.fixed_arms and "arms" in arrays:
+        model["arms"] = np.empty((told.fixed_arms, told.dim), told.dtype)
+    if arm is not None:
+        model |= {"pending_state": model["state"], "pending_x": np.empty(told.dim, told.dtype)}
+    if header.get("format_version") == 1:
+        arrays = migration.from_format_1(model, arrays)
+
+    tree = storage.unflatten(model, arrays)
+    player.restore(tree["state"], 0)
+    player.place, player.pending, player.latest, player.arms = 0, None, latest, tree.get("arms")
+    if arm is not None:
+        player.restore(tree["pending_state"], 1)
+        player.pending = Pending(1, _parsed(arm), tree["pending_x"])
+    player.selects, player.rounds = _parsed(header["selects"]), _parsed(header["rounds"])
+    return ledger
+
+
+def _latest(entry: Mapping[str, Any], arrays: storage.Arrays, told: Constants) -> Latest:
+    """Take the latest offer out of `arrays`."""
+    arms, available = arrays.pop("latest_arms"), arrays.pop("latest_available", None)
+    count, rest = (
+        (len(arms), arms.shape[1] - told.dim)
+        if arms.ndim == 2
+        else divmod(told.dim, len(arms) or -1)
+    )
+    if count < 1 or rest or (available is not None and available.shape != (count,)):
+        raise ValueError(f"the latest offer has the shape {arms.shape}")
+    offer = Offer(arms if arms.ndim == 2 else arms.tolist(), available)
+    return Latest(_parsed(entry["number"]), offer, bool(entry["is_fresh"]))
+
+
+def _parsed(count: Any) -> int:
+    if type(count) is not int or count < 0:
+        raise ValueError(f"{count!r} is not a count")
+    return count

@@ -1,0 +1,60 @@
+"""What an agent keeps of the data that it was tuned on."""
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits.data.features import Encoder
+from jaxbandits.errors import InputError, suggest
+from jaxbandits.live import inputs
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    arms: Sequence[str]
+    encoder: Encoder
+    columns: Mapping[str, Any]
+    """The experiment's `data` table, which says what part each column plays."""
+    is_cost: bool
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        """From `as_json`'s form, or from a result's account of its data with the `columns`."""
+        arms, encoder = [str(name) for name in stored["arms"]], Encoder.from_json(stored["encoder"])
+        return cls(arms, encoder, dict(stored["columns"]), bool(stored.get("cost")))
+
+    def as_json(self) -> dict[str, Any]:
+        encoder = dataclasses.asdict(self.encoder)
+        return {
+            "arms": self.arms,
+            "encoder": encoder,
+            "columns": self.columns,
+            "cost": self.is_cost,
+        }
+
+    @property
+    def dim(self) -> int:
+        return len(self.arms) * self.encoder.width
+
+    def index(self, name: str) -> int:
+        if name not in self.arms:
+            raise InputError(f"{name!r} is not one of the agent's arms. {suggest(name, self.arms)}")
+        return self.arms.index(name)
+
+    def mask(self, available: Any) -> NDArray[np.bool_] | None:
+        """From a mask over the arms, or from the names of those that may be played."""
+        if available is None:
+            return None
+        if isinstance(available, Collection) and all(isinstance(one, str) for one in available):
+            names = [available] if isinstance(available, str) else available
+            available = np.isin(range(len(self.arms)), [self.index(name) for name in names])
+        return inputs.mask(available, len(self.arms))
+
+    def in_block(self, index: int, context: Any, dtype: Any) -> NDArray[Any]:
+        """(d,): the arm with this index, for an encoded row."""
+        x = np.zeros((len(self.arms), len(context)), dtype)
+        x[index] = context
+        return x.ravel()

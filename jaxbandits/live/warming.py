@@ -1,0 +1,59 @@
+"""Playing through a file like the one that an agent was tuned on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits.data.features import Doubt, Floats, Rows
+from jaxbandits.data.reading import read_sheet
+from jaxbandits.data.sheet import Sheet
+from jaxbandits.errors import InputError
+from jaxbandits.live.player import Offer, Player
+from jaxbandits.live.source import Source
+
+
+def play(player: Player, source: Source, data: Any, doubt: Doubt, dtype: str) -> None:
+    """In each row the policy chooses. It learns what its own arm paid or, in a log, the logged."""
+    sheet, columns = read_sheet(data), source.columns
+    rows = np.arange(len(sheet))
+    if "time" in columns:
+        rows = np.argsort(sheet.times(columns["time"], columns.get("time_format")), kind="stable")
+    contexts = source.encoder.contexts(sheet, rows, doubt)
+    for context, (available, logged, paid) in zip(
+        contexts, _outcomes(source, sheet, rows), strict=True
+    ):
+        if np.isnan(paid).all():
+            continue
+        chosen = int(player.decide(Offer(context, available)).report[0])
+        arm, reward = (chosen, paid[chosen]) if logged is None else (logged, paid)
+        player.learn(player.selects - 1, arm, source.in_block(arm, context, dtype), float(reward))
+
+
+def _outcomes(
+    source: Source, sheet: Sheet, rows: Rows
+) -> Iterator[tuple[NDArray[np.bool_] | None, int | None, Floats]]:
+    """For each row: the arms on offer, a log's action, and the reward of that or of every arm."""
+    columns = source.columns
+    if columns["kind"] == "table":
+        table = np.stack([sheet.numbers(arm, allow_empty=True) for arm in source.arms], axis=1)
+        return ((~np.isnan(paid), None, paid) for paid in table[rows])
+    if columns["kind"] == "labelled":
+        arms, labels = np.arange(len(source.arms)), _arms(source, sheet, columns["label"])
+        return ((None, None, (arms == label).astype(float)) for label in labels[rows])
+    rewards = sheet.numbers(columns["cost" if source.is_cost else "reward"], allow_empty=True)
+    rewards, actions = (
+        -rewards if source.is_cost else rewards,
+        _arms(source, sheet, columns["action"]),
+    )
+    return ((None, int(actions[row]), rewards[row]) for row in rows)
+
+
+def _arms(source: Source, sheet: Sheet, name: str | int) -> Rows:
+    codes, values = sheet.categories(name)
+    try:
+        indices: Rows = np.array([source.index(value) for value in values])[codes]
+    except InputError as error:
+        raise InputError(f"{sheet.source}, column {sheet.find(name)!r}: {error}") from None
+    return indices
