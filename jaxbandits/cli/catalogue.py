@@ -3,7 +3,7 @@
 import pandas as pd
 
 from jaxbandits.cli import text
-from jaxbandits.data.columns import KINDS
+from jaxbandits.data.columns import KINDS, keys_of
 from jaxbandits.environments.arms import ARMS
 from jaxbandits.environments.drifts import DRIFTS
 from jaxbandits.environments.rewards import REWARDS
@@ -30,9 +30,7 @@ def show() -> None:
         for key, kinds in (("reward", REWARDS), ("arms", ARMS), ("drift", DRIFTS))
         for kind, cls in kinds.items()
     ]
-    parts += [
-        ("data", kind, ", ".join(["path", "time", "features", *own])) for kind, own in KINDS.items()
-    ]
+    parts += [("data", kind, ", ".join(["path", *keys_of(kind)])) for kind in KINDS]
     text.show("Environments", pd.DataFrame(parts, columns=["key", "kind", "settings"]))
     listed = [(name, presets.purpose(path)) for name, path in presets.files().items()]
     text.show("Presets", pd.DataFrame(listed, columns=["name", "experiment"]))

@@ -11,13 +11,12 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from jaxbandits.cli import drawing
+from jaxbandits.cli import drawing, starting
 from jaxbandits.errors import InputError
-from jaxbandits.experiments import presets
 from jaxbandits.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -26,10 +25,6 @@ Workers = Annotated[int | None, typer.Option(help="Local threads. Default: one f
 Replace = Annotated[
     bool, typer.Option("--replace", help="Discard the results that the folder holds.")
 ]
-
-
-def _column(part: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=f"The column of --data {part}.")
 
 
 def _show_version(asked: bool) -> None:
@@ -183,48 +178,7 @@ def list_() -> None:
     catalogue.show()
 
 
-@app.command()
-def init(
-    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The file to write.")] = Path(
-        "experiment.toml"
-    ),
-    preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The preset to copy. Default: starter.")
-    ] = None,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a sweep over γ for this data.")
-    ] = None,
-    time: Annotated[str | None, _column("by which rows are sorted")] = None,
-    time_format: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="Of ambiguous dates, such as %d/%m/%Y.")
-    ] = None,
-    label: Annotated[str | None, _column("with the right class")] = None,
-    action: Annotated[str | None, _column("with a log's action")] = None,
-    reward: Annotated[str | None, _column("with that action's reward")] = None,
-    propensity: Annotated[str | None, _column("with the chance that it had")] = None,
-) -> None:
-    """Write an experiment file to start from. Columns with usual names are found by themselves."""
-    named = {"time": time, "time_format": time_format, "label": label, "action": action}
-    named |= {"reward": reward, "propensity": propensity}
-    given = {key: name for key, name in named.items() if name is not None}
-    if file.suffix.lower() in (".csv", ".tsv", ".parquet"):
-        raise InputError(f"FILE is the experiment file to write. For data, pass --data {file}")
-    if file.exists():
-        raise InputError(f"{file} exists already; name another file")
-    if data is None:
-        if given:
-            raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --data")
-        presets.copy(preset or "starter", file)
-    elif preset is not None:
-        raise InputError("--preset does not go with --data")
-    else:
-        from jaxbandits.experiments.from_data import first_experiment
-
-        text, reading = first_experiment(data, given, file.parent)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
-        print(reading)
-    print(f"Wrote {file}. Next: jaxbandits run {file} --out out/{file.stem}")
+app.command()(starting.init)
 
 
 def main() -> None:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from jaxbandits.data.features import Encoder, Rows, in_order
+from jaxbandits.data.ids import is_id
 from jaxbandits.data.logs import logged
 from jaxbandits.data.rewards import read_rewards
 from jaxbandits.data.sheet import Sheet
@@ -22,9 +23,15 @@ KINDS = {"table": (), "labelled": ("label",), "logged": ("action", "reward", "pr
 
 PARTS = ("time", "label", "action", "reward", "cost", "propensity")
 
-_OF_LOGS = ("cost", "estimator", "clip")
 
 Name = str | int
+
+
+def keys_of(kind: str) -> tuple[str, ...]:
+    """Return the keys that this kind of data takes, beside its path."""
+    of_logs = ("cost", "estimator", "clip") if kind == "logged" else ()
+    of_features = () if kind == "table" else ("categorical",)
+    return ("time", "time_format", *KINDS[kind], *of_logs, "features", *of_features, "ignore")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,35 +56,34 @@ class Columns:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise InputError(f"kind = {self.kind!r} is not known. {suggest(self.kind, KINDS)}")
-        own = {*KINDS[self.kind], *(_OF_LOGS if self.kind == "logged" else ())}
-        given = {key for key, value in vars(self).items() if value is not None}
+        own = keys_of(self.kind)
+        given = [key for key, value in vars(self).items() if value is not None and key != "kind"]
         mistakes = Mistakes()
-        for key in ("label", "action", "reward", "propensity", *_OF_LOGS):
-            if key in given - own:
+        for key in given:
+            if key not in own:
                 mistakes.add(f"{key} does not go with kind = {self.kind!r}")
-            elif key in own - given and key in ("label", "action"):
+        for key in ("label", "action"):
+            if key in own and key not in given:
                 mistakes.add(f"{key} is required for kind = {self.kind!r}: name its column")
-        if self.kind == "logged" and not {"reward", "cost"} & given:
+        if self.kind == "logged" and self.reward is None and self.cost is None:
             mistakes.add("reward is required for kind = 'logged': name its column, or a cost")
-        if self.kind == "logged" and {"reward", "cost"} <= given:
+        if "reward" in given and "cost" in given:
             mistakes.add("cost does not go with reward: name one column to minimise or to maximise")
-        if self.kind == "table" and self.categorical:
-            mistakes.add("categorical does not go with kind = 'table', which has no features")
         if self.time_format is not None and self.time is None:
             mistakes.add("time_format needs time, the column that it describes")
         mistakes.raise_any()
 
-    @classmethod
-    def guessed(cls, sheet: Sheet, given: dict[str, Any]) -> "Columns":
-        from jaxbandits.data.guessing import guess
-
-        return guess(sheet, given)[0]
-
     def stream(self, sheet: Sheet) -> Stream:
         """Return the sheet's rows as rounds, in the order of their times."""
         named, others, categorical = self._find(sheet)
+        check_width(sheet, self.kind, len(others))
         sheet = sheet.with_categories(categorical)
         self._check_kinds(sheet, others)
+        stream = self._rounds(sheet, named, others)
+        warnings = [*sheet.warnings, *self._ids_as_numbers(sheet, others), *stream.warnings]
+        return dataclasses.replace(stream, warnings=warnings)
+
+    def _rounds(self, sheet: Sheet, named: Mapping[str, str], others: Sequence[str]) -> Stream:
         rows = np.arange(len(sheet))
         if "time" in named:
             rows = np.argsort(sheet.times(named["time"], self.time_format), kind="stable")
@@ -88,7 +94,8 @@ class Columns:
         codes, values = sheet.categories(deciding)
         arms, encoder = in_order(values), Encoder.of(sheet, others)
         _check_size(f"{sheet.source}, column {deciding!r}", len(arms), encoder.width, len(rows))
-        chosen = np.array([arms.index(value) for value in values])[codes[rows]]
+        places = {arm: place for place, arm in enumerate(arms)}
+        chosen = np.array([places[value] for value in values])[codes[rows]]
         taken = chosen[:, None] == np.arange(len(arms))
         encoder, contexts, warnings = encoder.through(sheet, rows)
         warnings += _lookalikes({deciding: arms, **encoder.values})
@@ -112,7 +119,8 @@ class Columns:
         mistakes.raise_any()
         others, categorical, ignored = listed.values()
         if self.features is None:
-            others = [name for name in sheet.names if name not in [*named.values(), *ignored]]
+            taken = {*named.values(), *ignored}
+            others = [name for name in sheet.names if name not in taken]
         for name, count in Counter([*named.values(), *others, *set(ignored)]).items():
             if count > 1:
                 mistakes.add(f"column {name!r} is named twice, but can play only one part")
@@ -137,6 +145,29 @@ class Columns:
                 "or else list what is no arm under `ignore`"
             )
         mistakes.raise_any()
+
+    def _ids_as_numbers(self, sheet: Sheet, others: Sequence[str]) -> Iterator[str]:
+        """Warn of what seem to be ids, unless the user listed them."""
+        for name in others if self.features is None else ():
+            if is_numbered_id(sheet, name):
+                keys = "`ignore`" if self.kind == "table" else "`categorical` or `ignore`"
+                yield f"column {name!r} seems to hold ids, yet is read as numbers. See {keys}"
+
+
+def is_numbered_id(sheet: Sheet, name: str) -> bool:
+    """Whether a column that reads as numbers is named or written as ids are."""
+    return sheet.kind(name) == "number" and (is_id(name) or sheet.spells_ids(name))
+
+
+def check_width(sheet: Sheet, kind: str, count: int) -> None:
+    """Refuse too many arms or features before any column is looked at."""
+    if kind == "table":
+        _check_size(f"{sheet.source}, as a table,", max(count, 2), 1, len(sheet))
+    elif 2 * count**2 > MAX_DIM**2:
+        raise InputError(
+            f"{sheet.source} gives {count:,} features, and even for two arms the limit is "
+            f"{math.isqrt(MAX_DIM**2 // 2):,}: list fewer as `features`"
+        )
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
@@ -189,5 +220,6 @@ def _lookalikes(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:
         seen: dict[str, str] = {}
         for value in values:
             plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+            plain = re.sub(r"^0+(?=\d+$)", "", plain)
             if (first := seen.setdefault(plain, value)) != value:
                 yield f"column {name!r} has {first!r} and {value!r}, which count as different"

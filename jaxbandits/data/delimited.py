@@ -23,9 +23,12 @@ _FOOTER = re.compile(
 )
 
 
-def read_delimited(text: TextIO, source: str, numbers_only: bool) -> Grid:
+def read_delimited(
+    text: TextIO, source: str, numbers_only: bool, delimiter: str | None = None
+) -> Grid:
+    """Read the table in a text. The delimiter is found from the first lines unless it is given."""
     head = list(islice(text, _HEAD_LINES))
-    layout = find_layout(head, source, numbers_only)
+    layout = find_layout(head, source, numbers_only, delimiter)
     rows: list[NDArray[np.int64]] = []
     blocks: list[list[Cells]] = []
     for lines, block in _blocks(chain(head, text), layout, source):

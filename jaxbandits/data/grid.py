@@ -35,6 +35,9 @@ class Grid:
     """The number by which the user knows each data row."""
     decimal_comma: bool = False
     """Whether some cells show that the comma is the decimal mark."""
+    categories: frozenset[int] = frozenset()
+    """The positions of the columns that the source declares to be categories."""
+    warnings: tuple[str, ...] = ()
 
     def place(self, row: int, column: str | int) -> str:
         return f"{self.source}, row {self.rows[row]}, column {column!r}"

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.data.columns import PARTS, Columns, listing
+from jaxbandits.data.columns import PARTS, Columns, check_width, is_numbered_id, listing
 from jaxbandits.data.features import MAX_VALUES
-from jaxbandits.data.naming import is_id, words
+from jaxbandits.data.ids import is_id, words
 from jaxbandits.data.sheet import Sheet
 from jaxbandits.errors import InputError, Mistakes
 
@@ -55,9 +55,12 @@ def guess(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str]]:
     if "time" not in keys and (time := _time(sheet, free)):
         keys["time"] = time
         free.remove(time)
+    if "time" in keys and "time_format" not in keys:
+        sheet.times(keys["time"], strict=True)
     kind, parts = _kind_and_parts(sheet, free, keys)
     keys |= parts
     free = [name for name in free if name not in parts.values()]
+    check_width(sheet, kind, len(keys.get("features", free)))
 
     left_out = dict.fromkeys(keys.get("ignore", ()), "as you asked")
     if "features" in keys:
@@ -70,7 +73,7 @@ def guess(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str]]:
     if kind == "table" and "features" not in keys:
         _check_table(sheet, others)
     elif kind != "table":
-        ids = [name for name in others if _is_numbered_category(sheet, name)]
+        ids = [name for name in others if is_numbered_id(sheet, name)]
         keys["categorical"] = list(dict.fromkeys([*keys.get("categorical", ()), *ids])) or None
     if kind == "logged" and "propensity" not in keys:
         _check_no_propensity(sheet, [name for name in free if name not in left_out])
@@ -150,7 +153,7 @@ def _kind_and_parts(
         raise InputError(
             f"{sheet.source} looks like a log, since it has {listing(signs or found['cost'])}. "
             f"Name the rest with {' and '.join(missing)}. If it is no log, name its --label, or "
-            f"the arms of a table with --features. Its columns are {listing(sheet.names, 12)}"
+            f"--ignore those columns. Its columns are {listing(sheet.names, 12)}"
         )
     parts = {part: _only(sheet, part, found[part]) for part in (*needed, "propensity")}
     return "logged", {part: name for part, name in parts.items() if name}
@@ -165,7 +168,7 @@ def _why_left_out(sheet: Sheet, name: str, kind: str) -> str | None:
     outcomes = "|".join(_USUAL_NAMES[part] for part in ("reward", "cost"))
     if kind == "logged" and _called(f"{outcomes}|label", [name]):
         return "perhaps known only after the choice"
-    if sheet.kind(name) == "text" or is_id(name):
+    if sheet.kind(name) == "text" or is_id(name) or sheet.spells_ids(name):
         count = len(sheet.categories(name, allow_empty=True)[1])
         if count == len(sheet) >= _FEWEST_ROWS:
             return "different in every row"
@@ -182,15 +185,9 @@ def _is_counter(sheet: Sheet, name: str) -> bool:
     return bool((np.diff(numbers) > 0).all() or (np.diff(np.sort(numbers)) == 1).all())
 
 
-def _is_numbered_category(sheet: Sheet, name: str) -> bool:
-    return sheet.kind(name) == "number" and (is_id(name) or sheet.spells_ids(name))
-
-
 def _check_table(sheet: Sheet, arms: Sequence[str]) -> None:
     """Stop unless the columns look like rewards of one kind."""
-    odd = [
-        name for name in arms if sheet.kind(name) == "text" or _is_numbered_category(sheet, name)
-    ]
+    odd = [name for name in arms if sheet.kind(name) == "text" or is_numbered_id(sheet, name)]
     doubt = f"there are text or ids in {listing(odd)}" if odd else _unlike_rewards(sheet, arms)
     if doubt:
         raise InputError(
@@ -241,8 +238,10 @@ def _report(
     for name in others:
         is_category = sheet.kind(name) == "text" or name in (columns.categorical or ())
         role = f"features, as {'categories' if is_category else 'numbers'}"
-        groups.setdefault("rewards of arms" if columns.kind == "table" else role, []).append(name)
+        groups.setdefault(
+            "arms, with their rewards" if columns.kind == "table" else role, []
+        ).append(name)
     for name, why in left_out.items():
         groups.setdefault(f"left out ({why})", []).append(name)
     for role, names in groups.items():
-        yield f"{role}: {listing(names, 100)}"
+        yield f"{role}: {listing(names, 60)}"

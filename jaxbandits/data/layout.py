@@ -61,12 +61,12 @@ def is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("# ") or (cells[0] == "#" and len(cells) > 1)
 
 
-def find_layout(lines: list[str], source: str, numbers_only: bool) -> Layout:
+def find_layout(lines: list[str], source: str, numbers_only: bool, delimiter: str | None) -> Layout:
     """If the table holds `numbers_only`, a first row of numbers and words is a mistake to report
     and not a header, unless the numbers count the columns."""
     stated = _SEP.fullmatch(lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if stated else lines
-    delimiter = stated[1] if stated else _delimiter(lines, source)
+    delimiter = delimiter or (stated[1] if stated else _delimiter(lines, source))
     rows = [Row(line, trimmed(cells)) for line, cells in split(lines, delimiter, source)]
     # A comment may be the header ("# of visits,y") unless the rows are split at spaces.
     rows = [

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jaxbandits.data.grid import CellError, Cells, Grid, is_text, matches, spread
+from jaxbandits.data import ids
+from jaxbandits.data.grid import Cells, Grid, is_text, matches, spread
 from jaxbandits.data.numbers import MISSING, NUMERIC, Floats, plain_numbers, to_numbers
 from jaxbandits.data.times import DATED, Times, to_times
 from jaxbandits.errors import InputError, suggest
@@ -32,10 +33,10 @@ class Sheet:
     def __init__(self, grid: Grid) -> None:
         if not len(grid.rows) or not grid.columns:
             raise InputError(f"{grid.source} holds no rows of data")
-        self.source = grid.source
+        self.source, self.warnings = grid.source, grid.warnings
         self.names: list[str] = []
         self._grid = grid
-        self._columns: list[tuple[str, Cells]] = []
+        self._positions: dict[str, list[int]] = {}
         self._kinds: dict[str, Kind] = {}
         is_leading = True
         for position, (name, cells) in enumerate(zip(grid.header, grid.columns, strict=True)):
@@ -49,7 +50,7 @@ class Sheet:
             else:
                 name = name or f"Unnamed: {position}"
                 is_index = name.lower() in _COUNTERS and _counts_rows(cells)
-            self._columns.append((name, cells))
+            self._positions.setdefault(name, []).append(position)
             self.names += [] if is_index else [name]
 
     def __len__(self) -> int:
@@ -64,9 +65,9 @@ class Sheet:
                     f"it has {len(self.names)}, counted from 0"
                 )
             name = self.names[name]
-        names = [own for own, _ in self._columns]
-        found = [own for own in names if own == name]
-        found = found or [own for own in names if _loose(own) == _loose(name)]
+        names = self._positions
+        found = [name] if name in names else [own for own in names if _loose(own) == _loose(name)]
+        found = [own for own in found for _ in names[own]]
         if not found:
             raise InputError(f"{self.source} has no column {name!r}. {suggest(name, names)}")
         if len(found) > 1:
@@ -81,10 +82,15 @@ class Sheet:
         return self._grid.place(row, self.find(name))
 
     def kind(self, name: str | int) -> Kind:
-        """What most cells are, so that a slip in a column of numbers does not make it text."""
+        """Return what most cells are, so that a slip among numbers does not make them text.
+
+        Codes such as 004 are text, and so is a column that pandas or Arrow calls a category.
+        """
         name, cells = self._column(name)
         if name not in self._kinds:
-            self._kinds[name] = kind_of(cells)
+            kind, is_declared = kind_of(cells), self._positions[name][0] in self._grid.categories
+            is_category = kind == "number" and (is_declared or ids.is_codes(cells))
+            self._kinds[name] = "text" if is_category else kind
         return self._kinds[name]
 
     def with_categories(self, names: Iterable[str]) -> Self:
@@ -95,7 +101,7 @@ class Sheet:
 
     def spells_ids(self, name: str | int) -> bool:
         """Whether its numbers are written as only identifiers are: 004, or 2.1 beside 2.10."""
-        return spells_ids(spread(self._column(name)[1]))
+        return ids.spells_ids(self._column(name)[1])
 
     def numbers(self, name: str | int, allow_empty: bool = False) -> Floats:
         """Finite numbers. Empty cells, and NA and the like, are NaN if they are allowed."""
@@ -110,24 +116,26 @@ class Sheet:
         allowed. NA is a value like any other, except among numbers, where it is an empty cell."""
         name, cells = self._column(name)
         spelled, spellings = pd.factorize(cells.cast(pa.string()).fill_null("").to_pandas())
-        labels = _labels(spellings.tolist(), self._grid.decimal_comma and is_text(cells))
+        labels = ids.labels(spellings.tolist(), self._grid.decimal_comma and is_text(cells))
         merged, values = pd.factorize(np.array([label or None for label in labels], object))
         codes = merged[spelled].astype(np.int32)
         if not allow_empty and codes.min() < 0:
             raise InputError(f"{self.place(int(codes.argmin()), name)} is empty")
         return codes, list(values)
 
-    def times(self, name: str | int, format: str | None = None) -> Floats | Times:
-        """Something to sort by: numbers, or times in UTC. `format` is a strftime pattern."""
+    def times(
+        self, name: str | int, format: str | None = None, strict: bool = False
+    ) -> Floats | Times:
+        """Return something to sort by: numbers, or times as `to_times` reads them."""
         name, cells = self._column(name)
         if format is None and kind_of(cells) == "number":
             return self.numbers(name)
         with self._grid.placing(name):
-            return to_times(cells, format)
+            return to_times(cells, format, strict)
 
     def _column(self, name: str | int) -> tuple[str, Cells]:
         name = self.find(name)
-        return name, dict(self._columns)[name]
+        return name, self._grid.columns[self._positions[name][0]]
 
 
 def kind_of(cells: Cells) -> Kind:
@@ -140,10 +148,6 @@ def kind_of(cells: Cells) -> Kind:
     return "time" if 2 * matches(cells, DATED).sum() > len(cells) else "text"
 
 
-def spells_ids(cells: Cells) -> bool:
-    return is_text(cells) and bool(matches(cells, r"0\d\d+").any())
-
-
 def _loose(name: str) -> str:
     """Also without the "# " that `numpy.savetxt` puts before a header."""
     return " ".join(name.removeprefix("# ").replace("_", " ").casefold().split())
@@ -154,22 +158,3 @@ def _counts_rows(cells: Cells) -> bool:
     return numbers is not None and any(
         np.array_equal(numbers, np.arange(len(cells)) + first) for first in (0, 1)
     )
-
-
-def _labels(spellings: list[str], decimal_comma: bool) -> list[str]:
-    """One spelling for each number, if the cells are all numbers. "" is an empty cell."""
-    try:
-        values = to_numbers(pa.array(spellings, pa.string()), decimal_comma, allow_empty=True)
-    except CellError:
-        return spellings
-    if np.isnan(values).all():
-        return spellings
-    return [
-        # Long identifiers have more digits than a float holds.
-        str(int(cell)) if cell.isdecimal() else "" if np.isnan(value) else _spell(value)
-        for cell, value in zip(spellings, values, strict=True)
-    ]
-
-
-def _spell(value: float) -> str:
-    return np.format_float_positional(value + 0.0, trim="-")

@@ -36,8 +36,11 @@ _CLOCKS = [
 _DAY_FIRST, _MONTH_FIRST = ["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]
 
 
-def to_times(cells: Cells, format: str | None = None) -> Times:
-    """In UTC. `format` is a strftime pattern."""
+def to_times(cells: Cells, format: str | None = None, strict: bool = False) -> Times:
+    """Return the cells as times in UTC. `format` is a strftime pattern.
+
+    Unless `strict`, 13/01/24 is taken to end in its year if nothing speaks against that.
+    """
     if pa.types.is_timestamp(cells.type):
         times = np.array(cells.cast(pa.timestamp(cells.type.unit)))
     else:
@@ -47,8 +50,11 @@ def to_times(cells: Cells, format: str | None = None) -> Times:
         except ValueError as error:
             raise InputError(f"time_format {format!r} is not a pattern ({error})") from None
         if format is None and np.isnat(times).any():
-            readings = [np.where(np.isnat(times), each, times) for each in _readings(cells)]
-            times = _choose(readings, cells)
+            readings = {
+                first: np.where(np.isnat(times), each, times)
+                for first, each in _readings(cells).items()
+            }
+            times = _choose(readings, cells, strict)
     for row in np.flatnonzero(np.isnat(times))[:1]:
         if not (cell := cells[row].as_py()):
             raise CellError(int(row), "is empty, not a time")
@@ -70,8 +76,8 @@ def _parse(cells: Cells, formats: list[str]) -> Times:
     return times[codes]
 
 
-def _readings(cells: Cells) -> list[Times]:
-    """One for each order of day, month and year that people write with such separators."""
+def _readings(cells: Cells) -> dict[str, Times]:
+    """Read the cells in each order that people write with such separators, by what comes first."""
     pattern = rf"(?is)^{_WEEKDAY}(?P<date>.*?)(?:(?:[ ,T]+|,? at )(?P<clock>{_CLOCK}))?$"
     parts = pc.extract_regex(cells, pattern)
     dates, clocks = pc.struct_field(parts, "date"), pc.utf8_upper(pc.struct_field(parts, "clock"))
@@ -82,28 +88,36 @@ def _readings(cells: Cells) -> list[Times]:
         clocks = pc.replace_substring_regex(clocks, old, new)
     since_midnight = _parse(clocks, _CLOCKS) - np.datetime64("1900-01-01")
 
-    orders = [_DAY_FIRST]
+    orders = {"day": _DAY_FIRST}
     if matches(cells, rf"{_WEEKDAY}\d\d?[-/ ]\d.*").any():
-        orders.append(_MONTH_FIRST)
-    if matches(cells, r"\d\d-\d\d-\d\d(\D.*)?").any():
-        orders.append(["%y %m %d"])
-    return [_parse(dates, _DATES + order) + since_midnight for order in orders]
+        orders["month"] = _MONTH_FIRST
+    if matches(cells, r"\d\d[-./]\d\d[-./]\d\d(\D.*)?").any():
+        orders["year"] = ["%y %m %d"]
+    return {
+        first: _parse(dates, _DATES + order) + since_midnight for first, order in orders.items()
+    }
 
 
-def _choose(readings: list[Times], cells: Cells) -> Times:
-    """The reading that fits every row and, if that leaves a choice, keeps the rows in order."""
-    fitting = [times for times in readings if not np.isnat(times).any()]
+def _choose(readings: dict[str, Times], cells: Cells, strict: bool) -> Times:
+    """Take the reading that fits every row and, if that leaves a choice, keeps them in order."""
+    fitting = {first: times for first, times in readings.items() if not np.isnat(times).any()}
     if not fitting:
-        return min(readings, key=lambda times: int(np.isnat(times).sum()))
-    ordered = [times for times in fitting if (times[1:] >= times[:-1]).all()]
-    best, *others = sorted(ordered or fitting, key=lambda times: times.max() - times.min())
-    for other in others:
-        if (np.argsort(best, kind="stable") != np.argsort(other, kind="stable")).any():
-            row = int((best != other).argmax())
+        return min(readings.values(), key=lambda times: int(np.isnat(times).sum()))
+    spans = {first: times.max() - times.min() for first, times in fitting.items()}
+    ordered = [first for first, times in fitting.items() if (times[1:] >= times[:-1]).all()]
+    rivals = sorted(ordered or fitting, key=spans.__getitem__)
+    if "year" in rivals and not strict and not matches(cells, r"\d\d-.*").any():
+        # Few people write yy/mm/dd, and to mistake it spreads the days of a month over decades.
+        is_far_shorter = all(10 * spans["year"] < spans[one] for one in rivals if one != "year")
+        rivals = [first for first in rivals if first != "year" or is_far_shorter]
+    best = fitting[rivals[0]]
+    for rival in rivals[1:]:
+        if (np.argsort(best, kind="stable") != np.argsort(fitting[rival], kind="stable")).any():
+            row = int((best != fitting[rival]).argmax())
             raise CellError(
                 row,
-                f"is ambiguous: {cells[row].as_py()!r} could have the day or the month first, "
-                'which changes the order of the rows. Set time_format = "%d/%m/%Y", or '
-                "whichever strftime pattern the whole cell follows",
+                f"is ambiguous: {cells[row].as_py()!r} could have the {rivals[0]} or the {rival} "
+                'first, which changes the order of the rows. Set time_format = "%d/%m/%Y" '
+                "(init --time-format), or whichever strftime pattern the whole cell follows",
             )
     return best

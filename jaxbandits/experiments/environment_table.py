@@ -57,7 +57,7 @@ class EnvironmentTable(WorldTable):
 
     def facts(self, environment: Any, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
         drifts = ({"drift": one["drift"]} for one in (table, self._following(table, horizon)))
-        given = {
+        given: dict[str, Any] = {
             column(path): value
             for drift in drifts
             for path, value in sweep.leaves(drift)
@@ -113,7 +113,7 @@ def column(path: sweep.Path) -> str:
 def _with_parts(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """With `arms` and `drift` as tables that have a kind, their files read and classes imported.
     `reward` is such a table only if it is a user's class, since the others' keys stand outside."""
-    table, mistakes = dict(given), Mistakes()
+    table, mistakes, matrices = dict(given), Mistakes(), {}
     for key, (parent, kinds) in _PARTS.items():
         part = table.get(key, {})
         if key != "reward" and (isinstance(part, list) or hasattr(part, "__array__")):
@@ -125,7 +125,8 @@ def _with_parts(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
                 part["kind"] = import_subclass(part["kind"], parent)
         if "path" in part and "path" not in _settings(key, part):
             with mistakes.collect(f"{key}.path: "):
-                part["path"] = _matrix(part["path"], folder)
+                matrix = matrices[key] = _matrix(part["path"], folder)
+                part["path"] = matrix.ordered_like(matrices.get("arms", matrix))
         is_built_in = any(
             one is part["kind"] or one is type(part["kind"]) for one in kinds.values()
         )
@@ -147,10 +148,9 @@ def _settings(key: str, part: Any) -> Mapping[str, Setting]:
 
 
 def _matrix(given: Any, folder: Path) -> Any:
-    from jaxbandits.data.reading import as_matrix, read_matrix  # slow to import
+    from jaxbandits.data.matrices import read_matrix  # slow to import
 
-    is_file = isinstance(given, str | PathLike)
-    return read_matrix(folder / given) if is_file else as_matrix(given, "the array")
+    return read_matrix(folder / given if isinstance(given, str | PathLike) else given)
 
 
 def _build(table: Mapping[str, Any]) -> Synthetic:

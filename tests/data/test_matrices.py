@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxbandits import InputError
-from jaxbandits.data.reading import read_matrix
+from jaxbandits.data.matrices import read_matrix
 
 EXPECTED = [[0.5, -1.25], [1e-3, 2], [0, 1]]
 
@@ -13,7 +13,7 @@ EXPECTED = [[0.5, -1.25], [1e-3, 2], [0, 1]]
 def read(tmp_path):
     def read(content):
         (tmp_path / "m.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_matrix(tmp_path / "m.csv").tolist()
+        return read_matrix(tmp_path / "m.csv").rows.tolist()
 
     return read
 
@@ -51,7 +51,7 @@ def test_files_as_people_save_them(read, content):
         ("0,5;1.234\n", "'1.234' could be a decimal"),
         ("x,y\n", "holds no row of numbers"),
         ("", "holds no row of numbers"),
-        (b"PK\x03\x04\0\0", "is not text"),
+        (b"PK\x03\x04\0\0", "is not a workbook"),
     ],
 )
 def test_faults_are_placed(read, content, message):
@@ -61,7 +61,7 @@ def test_faults_are_placed(read, content, message):
 
 def test_npy_is_read_but_never_unpickled(tmp_path):
     np.save(tmp_path / "good.npy", EXPECTED)
-    assert read_matrix(tmp_path / "good.npy").tolist() == EXPECTED
+    assert read_matrix(tmp_path / "good.npy").rows.tolist() == EXPECTED
     np.save(tmp_path / "bad.npy", np.array([{}], object))
     with pytest.raises(InputError, match="not a NumPy array of numbers"):
         read_matrix(tmp_path / "bad.npy")

@@ -11,7 +11,8 @@ import pytest
 
 from jaxbandits import InputError
 from jaxbandits.data import delimited
-from jaxbandits.data.reading import read_matrix, read_sheet
+from jaxbandits.data.matrices import read_matrix
+from jaxbandits.data.reading import read_sheet
 
 CLEAN = "day,x,city\n2024-01-30,0.5,Köln\n2024-01-31,-1.25,NA\n2024-02-01,2,Köln\n"
 DAYS = [datetime.datetime(2024, *day) for day in [(1, 30), (1, 31), (2, 1)]]
@@ -142,7 +143,7 @@ def test_unreadable_sources(tmp_path):
         workbook.writestr("[Content_Types].xml", "")
         workbook.writestr("xl/workbook.xml", "")
     for source, message in [
-        (tmp_path / "d.xlsx", "save it as CSV"),
+        (tmp_path / "d.xlsx", "is not a workbook"),
         (tmp_path / "absent.csv", "cannot read .*absent.csv"),
         ([[1, 2], [3]], "not list"),
         (np.zeros((2, 2, 2)), "must have rows and columns"),
@@ -159,7 +160,7 @@ def test_a_file_of_many_blocks(sheet_of, tmp_path, monkeypatch, sep, decimal):
     values = np.random.default_rng(0).normal(size=(300, 2))
     text = pd.DataFrame(values, columns=["x", "y"]).to_csv(sep=sep, decimal=decimal)
     assert contents(sheet_of(text)) == {"x": list(values[:, 0]), "y": list(values[:, 1])}
-    assert np.array_equal(read_matrix(tmp_path / "d.csv"), values)
+    assert np.array_equal(read_matrix(tmp_path / "d.csv").rows, values)
     sheet = sheet_of(text + f"300{sep}NA{sep}oops\n")
     np.testing.assert_array_equal(sheet.numbers("x", allow_empty=True), [*values[:, 0], np.nan])
     with pytest.raises(InputError, match="row 302, column 'y' is 'oops'"):
