@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import chart, commands, compare, data, options, scaling
+from benchmarks import chart, commands, compare, data, options, scaling, serving
 from benchmarks.timing import CAN_CONFINE, process
 
 SECTIONS: dict[str, Callable[..., bool]] = {
@@ -30,6 +30,7 @@ SECTIONS: dict[str, Callable[..., bool]] = {
     "reproduce": commands.reproduce,
     "help": commands.help_,
     "agent": compare.agent,
+    "serving": serving.serving,
     "memory": commands.memory,
     "chart": chart.chart,
     "cores": scaling.cores,

@@ -6,8 +6,10 @@ A server encodes rows with this module, so it does not import pandas.
 import dataclasses
 import functools
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,6 +34,8 @@ MAX_VALUES = 100
 _TRIMMED, _SAMPLE = 0.02, 10_000
 _EMPTY = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_RESPELT = re.compile(r"-?\d+\.0|true|false", re.IGNORECASE)
+"""Text that can only be a number. Other text, such as 004 or 2.10, may be an id."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -207,7 +211,9 @@ def _number(name: str, cell: Any) -> float:
     if number is None and isinstance(cell, str):  # such as "1 234,5", which a file may hold too
         from jaxbandits.data.reading import read_sheet
 
-        return float(read_sheet({"(row)": [1], name: [cell]}).numbers(name, allow_empty=True)[0])
+        with suppress(InputError):
+            sheet = read_sheet({"(row)": [1], name: [cell]})
+            return float(sheet.numbers(name, allow_empty=True)[0])
     if number is None or math.isinf(number):
         raise InputError(f"{name!r} is {cell!r}, not a finite number")
     return number
@@ -215,12 +221,12 @@ def _number(name: str, cell: Any) -> float:
 
 def _place(name: str, cell: Any, places: Mapping[str, int]) -> int | None:
     """That of a cell among a column's values. A number or a boolean finds its one spelling."""
-    if isinstance(cell, str):
-        return places.get(cell.strip())
     _check_is_one(name, cell)
-    if (text := str(cell)) in places or not isinstance(cell, Real | np.bool_):
-        return None if cell is None else places.get(text)
-    equal = [place for value, place in places.items() if _as_float(value) == cell]
+    if cell is None or (text := str(cell).strip()) in places:
+        return None if cell is None else places[text]
+    if not isinstance(cell, Real | np.bool_) and not _RESPELT.fullmatch(text):
+        return None
+    equal = [place for value, place in places.items() if _as_float(value) == _as_float(text)]
     return equal[0] if len(equal) == 1 else None
 
 
@@ -234,13 +240,9 @@ def _check_is_one(name: str, cell: Any) -> None:
 def _score(distance: float, deviation: float) -> float:
     """`_scores` for one number, given its distance from the mean."""
     score = distance / deviation if deviation else distance * math.inf
-    return (
-        score
-        if -CLIP <= score <= CLIP
-        else 0.0
-        if math.isnan(score)
-        else math.copysign(CLIP, score)
-    )
+    if -CLIP <= score <= CLIP:
+        return score
+    return 0.0 if math.isnan(score) else math.copysign(CLIP, score)
 
 
 def _scores(numbers: Floats, mean: float, deviation: float) -> Floats:

@@ -1,7 +1,6 @@
 """A policy that is asked for one decision at a time."""
 
 import math
-from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -53,6 +52,9 @@ class Agent:
         epsilon: the probability of playing any available arm in place of the policy's choice.
     """
 
+    _source: Source | None = None
+    """What it keeps of the data that it was tuned on. This is set before `__init__` runs."""
+
     def __init__(
         self,
         policy: PolicyLike,
@@ -70,13 +72,12 @@ class Agent:
         trial: int = 0,
         dtype: str = "float64",
         epsilon: float = 0.0,
-        _source: Source | None = None,
     ) -> None:
         given: dict[str, Any] = {"dim": dim, "horizon": horizon, "link": link, "noise": noise}
         given |= {"radius": radius, "arm_norm": arm_norm, "reward_bound": reward_bound}
         given |= {"fixed_arms": fixed_arms, "history": history, "epsilon": epsilon}
         given |= {"seed": seed, "trial": trial, "dtype": dtype}
-        blocks = len(_source.arms) if _source else 1
+        blocks = len(self._source.arms) if self._source else 1
         with working_in("float64"):
             self._constants = told = Constants.of(given, blocks)
             self._policy, problem = tables.build(policy), told.problem().replace(blocks=blocks)
@@ -84,7 +85,7 @@ class Agent:
             sized, problem, is_cut = bounded.sized(self._policy, problem, told.history)
             self._doubts = Doubts(sized, problem, is_cut)
         self._player = Player(sized, problem, told, self._doubts)
-        self._source, self._ledger = _source, Ledger()
+        self._ledger, self._dtype = Ledger(), np.dtype(told.dtype)
 
     @classmethod
     def from_result(
@@ -99,7 +100,7 @@ class Agent:
         if isinstance(result, str | PathLike):
             raise InputError(f"result must be a Result: pass jaxbandits.load({str(result)!r})")
         config = result.analysis.winner if config is None else config
-        return cls(**chosen.arguments(result, config, trial, overrides))
+        return cls._tuned_on(*chosen.arguments(result, config, trial, overrides))
 
     @property
     def rounds(self) -> int:
@@ -121,25 +122,25 @@ class Agent:
         """Choose an arm, and return a `Decision` to log and to `learn` from.
 
         Args:
-            row: a dict or a Series of raw features, or arms (count, d). After a run on data, a
-                frame or a list of dicts gives a list of decisions, and a table's arms need no row.
+            row: arms (count, d) or, after a run on data, a dict or a Series of raw features. A
+                frame or a list of rows then gives a list of decisions, and a table needs no row.
             available: a mask over the arms, or the names of those that may be played.
         """
         source = self._source
         if source is None:
-            if row is None or isinstance(row, Mapping):
+            if row is None or inputs.row(row) is not None:
                 raise InputError(
                     "only an agent that from_result made after a run on data can encode a row. "
                     f"Give this one arms, of the shape (count, {self._constants.dim})"
                 )
             return self._decide(self._offer(row, available))
         mask, encode, doubt = source.mask(available), source.encoder.context, self._doubts.say
+        if (named := inputs.row({} if row is None else row)) is not None:
+            return self._decide(Offer(encode(named, doubt), mask))
         if (rows := inputs.batch(row)) is not None:
             offers = [Offer(encode(one, doubt), mask) for one in rows]
             return [self._decide(offer) for offer in offers]
-        if row is None or hasattr(row, "keys"):
-            return self._decide(Offer(encode({} if row is None else row, doubt), mask))
-        return self._decide(self._offer(row, mask, len(source.arms)))
+        return self._decide(Offer(source.checked_arms(row, self._dtype), mask))
 
     def learn(
         self, decision: Any, reward: float | None = None, *, cost: float | None = None
@@ -151,24 +152,15 @@ class Agent:
             reward: more is better.
             cost: in place of `reward`, which is then its negative.
         """
-        told, source, (index, *_, number, features) = (
-            self._constants,
-            self._source,
-            as_decision(decision),
-        )
+        source, decision = self._source, as_decision(decision)
         if (reward is None) == (cost is None):
             raise InputError("learn needs a reward or a cost, and not both")
         paid = inputs.number("reward", reward) if cost is None else -inputs.number("cost", cost)
-        x = inputs.numbers("the decision's features", features, (None,), told.dtype)
-        count = len(source.arms) if source else told.fixed_arms or MAX_ARMS
-        if source and index < count and len(x) == source.encoder.width:
-            x = source.in_block(index, x, told.dtype)
-        if index >= count or len(x) != told.dim:
-            raise InputError("the decision was made by an agent with other arms or features")
-        mark = self._ledger.new_mark(number, x)
+        x = self._features(decision)
+        mark = self._ledger.new_mark(decision, x)
         if source and source.is_cost and cost is None:
             self._doubts.say("cost", _NOT_A_COST)
-        self._player.learn(number, index, x, paid)
+        self._player.learn(decision.number, decision.index, x, paid)
         self._ledger.add(mark)
 
     def warm_start(self, data: Any) -> None:
@@ -186,7 +178,7 @@ class Agent:
             )
         before = progress.capture(self._player, Ledger())
         try:
-            warming.play(self._player, self._source, data, self._doubts.say, self._constants.dtype)
+            warming.play(self._player, self._source, data, self._doubts.say, self._dtype)
         except BaseException:
             progress.restore(self._player, self._constants, *before)
             raise
@@ -197,7 +189,7 @@ class Agent:
 
     def update(self, x: ArrayLike, reward: float) -> None:
         """Learn that the arm with features `x` (d,) paid `reward`, whoever chose it and when."""
-        x = inputs.numbers("x", x, (self._constants.dim,), self._constants.dtype)
+        x = inputs.numbers("x", x, (self._constants.dim,), self._dtype)
         self._player.update(x, inputs.number("reward", reward))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -211,10 +203,20 @@ class Agent:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], policy: PolicyLike | None = None, link: Link | None = None
+        cls,
+        path: str | PathLike[str],
+        policy: PolicyLike | None = None,
+        link: Link | None = None,
+        *,
+        trial: int | None = None,
     ) -> Self:
-        """The agent that `save` wrote. A file never causes an import, so a policy class or a link
-        of your own must be given again."""
+        """The agent that `save` wrote.
+
+        Args:
+            policy, link: a class or a link of your own, since a file never causes an import.
+            trial: in place of the saved one. Copies that serve side by side each need their own,
+                or they draw the same random numbers and their decisions cannot be told apart.
+        """
         header, arrays = storage.read(path := Path(path))
         try:
             table, given = dict(header["policy"]), dict(header["arguments"])
@@ -225,7 +227,8 @@ class Agent:
         except storage.FAULTS as error:
             raise storage.damaged(path, error) from None
         given["link"] = tables.resolve_link(given.get("link"), link)
-        agent = cls(tables.rebuild(table, policy, link), **given, _source=source)
+        given |= {} if trial is None else {"trial": trial}
+        agent = cls._tuned_on(source, given | {"policy": tables.rebuild(table, policy, link)})
         found = describe(agent._policy)
         compared = migration.comparable if header["format_version"] == 1 else dict
         if policy is not None and compared(found) != compared(table):
@@ -238,31 +241,49 @@ class Agent:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """For `pickle` and `copy`: the arguments, and the progress as `save` writes it."""
-        arguments = vars(self._constants) | {"policy": self._policy, "_source": self._source}
-        return arguments, *progress.capture(self._player, self._ledger)
+        arguments = vars(self._constants) | {"policy": self._policy}
+        return self._source, arguments, *progress.capture(self._player, self._ledger)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        Agent.__init__(self, **state[0])
-        self._ledger = progress.restore(self._player, self._constants, *state[1:])
+        self._source, arguments, header, arrays = state
+        Agent.__init__(self, **arguments)
+        self._ledger = progress.restore(self._player, self._constants, header, arrays)
 
     def __repr__(self) -> str:
         table = describe(self._policy)
         return f"<Agent {table} with dim = {self._constants.dim}, after {self.rounds:,} rounds>"
 
-    def _offer(self, arms: Any, available: Any, count: int | None = None) -> Offer:
+    @classmethod
+    def _tuned_on(cls, source: Source | None, arguments: dict[str, Any]) -> Self:
+        agent = cls.__new__(cls)
+        agent._source = source
+        cls.__init__(agent, **arguments)
+        return agent
+
+    def _offer(self, arms: Any, available: Any) -> Offer:
         told = self._constants
-        arms = inputs.numbers("arms", arms, (count or told.fixed_arms, told.dim), told.dtype)
+        arms = inputs.numbers("arms", arms, (told.fixed_arms, told.dim), self._dtype)
         return Offer(arms, None if available is None else inputs.mask(available, len(arms)))
 
     def _decide(self, offer: Offer) -> Decision:
-        source, arms, number = self._source, offer.arms, self._player.selects
+        told, source, arms, number = self._constants, self._source, offer.arms, self._player.selects
         answer = self._player.decide(offer)
-        index, (probability, propensity) = int(answer.report[0]), answer.chances.tolist()
+        index, (probability, propensity) = answer.report.item(0), answer.chances.tolist()
         if math.isnan(probability):
-            probability, propensity = None, propensity if self._constants.epsilon else None
+            probability, propensity = None, propensity if told.epsilon else None
         else:
             propensity = probability
         count, arm = (len(source.arms), source.arms[index]) if source else (len(arms), index)
         scores = None if answer.scores is None else answer.scores.tolist()[:count]
         features = arms if isinstance(arms, list) else arms[index].tolist()
-        return Decision(index, arm, probability, scores, propensity, number, features)
+        return Decision(index, arm, probability, scores, propensity, number, told.trial, features)
+
+    def _features(self, decision: Decision) -> Floats:
+        """(d,): those of the arm that a decision took."""
+        told, source, features = self._constants, self._source, decision.features
+        if decision.index < (len(source.arms) if source else told.fixed_arms or MAX_ARMS):
+            if source and len(features) == source.encoder.width:
+                return source.in_block(decision.index, features, self._dtype)
+            if len(features) == told.dim:
+                return np.array(features, self._dtype)
+        raise InputError("the decision was made by an agent with other arms or features")

@@ -23,8 +23,11 @@ _FOLLOW_THE_ENVIRONMENT = ("ridge", "gamma", "window", "period")
 
 def arguments(
     result: "Result", config: int, trial: int, overrides: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Of the `overrides`, `policy` and `link` stand for those that the result has no name for."""
+) -> tuple[Source | None, dict[str, Any]]:
+    """Return what the agent keeps of the data, if there was any, and its arguments.
+
+    Of the `overrides`, `policy` and `link` stand for those that the result has no name for.
+    """
     policy, link = overrides.get("policy"), overrides.get("link")
     data = result.data
     place = {
@@ -59,9 +62,10 @@ def arguments(
         found["epsilon"] = 0.0
     settings = {key: one for key, one in overrides.items() if key not in (*found, "policy")}
     found |= {key: one for key, one in overrides.items() if key in found}
+    source = None
     if "stream" in data.attrs and found["dim"] == row["dim"]:
-        found["_source"] = _source(result, experiment["environment"], row.get("world"))
-    return found | {"policy": make_policy(built, **settings)}
+        source = _source(result, experiment["environment"], row.get("world"))
+    return source, found | {"policy": make_policy(built, **settings)}
 
 
 def _source(result: "Result", environments: Any, world: str | None) -> Source:

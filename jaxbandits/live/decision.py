@@ -1,11 +1,14 @@
 """A decision, which holds all that is needed to learn from it later."""
 
+import operator
 import zlib
 from collections import deque
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
 
 from jaxbandits.errors import InputError
+from jaxbandits.live import inputs
 
 REMEMBERED = 100_000
 """An agent refuses a second reward for any of this many decisions that it learnt last."""
@@ -27,20 +30,26 @@ class Decision(NamedTuple):
     0, it is the arm's probability given the policy's own choice, which weights a log as well."""
     number: int
     """How many decisions the agent had made before."""
+    trial: int
+    """The agent's, which tells the decisions of its copies apart."""
     features: list[float]
     """The encoded row, or the features of the arm."""
 
 
 def as_decision(given: Any) -> Decision:
     """A decision, or the list or dict that JSON made of it."""
-    try:
-        if not isinstance(given, Decision):
-            is_named = isinstance(given, Mapping)
-            given = Decision(*(map(given.__getitem__, Decision._fields) if is_named else given))
-        if min(given.index, given.number) >= 0 and type(given.index) is type(given.number) is int:
-            return given  # type: ignore[no-any-return]
-    except (TypeError, KeyError):
-        pass
+    is_plain = type(given) is Decision and type(given.features) is list
+    if is_plain and type(given.index) is type(given.number) is int and given.index >= 0:
+        return cast(Decision, given)
+    with suppress(TypeError, KeyError):
+        fields = [given[name] for name in Decision._fields] if hasattr(given, "keys") else given
+        found = Decision(*fields)
+        index, number, trial = map(operator.index, (found.index, found.number, found.trial))
+        if min(index, number, trial) >= 0:
+            features = inputs.numbers("the decision's features", found.features, (None,), float)
+            return found._replace(
+                index=index, number=number, trial=trial, features=features.tolist()
+            )
     raise InputError(
         "decision must be one that decide returned, or a list or a dict of its fields: "
         + ", ".join(Decision._fields)
@@ -50,19 +59,22 @@ def as_decision(given: Any) -> Decision:
 class Ledger:
     """Marks of the decisions that were learnt last.
 
-    A mark has the arm's features as well as the decision's number, since the decisions of an
-    agent's copies have the same numbers.
+    A mark has the trial and the arm's features as well as the decision's number, since the
+    decisions of an agent's copies have the same numbers.
     """
 
     def __init__(self, marks: Iterable[int] = ()) -> None:
         self.marks = deque(marks, REMEMBERED)
         self._known = set(self.marks)
 
-    def new_mark(self, number: int, x: Any) -> int:
+    def new_mark(self, decision: Decision, x: Any) -> int:
         """The mark of a decision, which must not have been learnt yet."""
-        mark = (number % 2**32) << 32 | zlib.crc32(x.tobytes())
+        mark = zlib.crc32(x, decision.trial) << 32 | decision.number % 2**32
         if mark in self._known:
-            raise InputError(f"decision {number:,} has been learnt already")
+            raise InputError(
+                f"decision {decision.number:,} has been learnt already. If copies of the agent "
+                "serve side by side, load each with its own trial"
+            )
         return mark
 
     def add(self, mark: int) -> None:

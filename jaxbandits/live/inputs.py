@@ -33,15 +33,27 @@ def number(name: str, given: Any) -> float:
     return value
 
 
+def row(given: Any) -> Any:
+    """A mapping, a Series or a named tuple, with its cells by name. Anything else gives None."""
+    if type(given) is dict or isinstance(given, Mapping):
+        return given
+    if isinstance(given, tuple) and hasattr(given, "_asdict"):
+        return given._asdict()
+    return given if hasattr(given, "keys") and getattr(given, "ndim", 1) == 1 else None
+
+
 def batch(given: Any) -> list[Any] | None:
-    """The rows of a pandas or polars frame or of a list of dicts. Anything else gives None."""
-    if isinstance(given, dict):
+    """The rows of a pandas, polars or Arrow frame, or of a list. Anything else gives None."""
+    rows: list[Any]
+    if isinstance(given, list | tuple):
+        rows = [row(one) for one in given]
+        return None if any(one is None for one in rows) else rows
+    if hasattr(given, "to_dicts") or hasattr(given, "to_pylist"):
+        rows = given.to_dicts() if hasattr(given, "to_dicts") else given.to_pylist()
+        return batch(rows)
+    if not (hasattr(given, "to_dict") and hasattr(given, "columns")):
         return None
-    if isinstance(given, list):
-        return given if all(isinstance(row, Mapping) for row in given) else None
-    if not hasattr(type(given), "columns"):
-        return None
-    rows: list[Any] = given.to_dicts() if hasattr(given, "to_dicts") else given.to_dict("records")
+    rows = given.to_dict("records")
     return rows or [{}] * len(given)  # pandas gives no rows for a frame without columns
 
 

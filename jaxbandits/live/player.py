@@ -160,7 +160,7 @@ class Player:
                 "Withhold some through available, or leave fixed_arms out"
             )
         place, answer = self._ask(offer, self.selects % _TURNS)
-        if trouble := int(answer.report[1]) & self._doubts.heeded:
+        if trouble := answer.report.item(1) & self._doubts.heeded:
             self._doubts.heed(trouble, self.rounds, "select", arms=np.asarray(arms))
         if self._told.fixed_arms and self.arms is None and not isinstance(arms, list):
             self.arms = arms.copy()
@@ -194,7 +194,7 @@ class Player:
         lesson = port.asked
         lesson.arm[()], lesson.x[:], lesson.reward[()] = arm, x, reward
         port.run(place, spare)
-        if trouble := (trouble | int(port.answer)) & self._doubts.heeded:
+        if trouble := (trouble | port.answer.item()) & self._doubts.heeded:
             self._doubts.heed(trouble, self.rounds, "update", x=x, reward=lesson.reward)
         self._doubts.note_reward(reward)
         self.place, self.pending = spare, None

@@ -60,11 +60,10 @@ def restore(
 def _latest(entry: Mapping[str, Any], arrays: storage.Arrays, told: Constants) -> Latest:
     """Take the latest offer out of `arrays`."""
     arms, available = arrays.pop("latest_arms"), arrays.pop("latest_available", None)
-    count, rest = (
-        (len(arms), arms.shape[1] - told.dim)
-        if arms.ndim == 2
-        else divmod(told.dim, len(arms) or -1)
-    )
+    if arms.ndim == 2:
+        count, rest = len(arms), arms.shape[1] - told.dim
+    else:  # a context, which each arm has in its own block
+        count, rest = divmod(told.dim, len(arms) or -1)
     if count < 1 or rest or (available is not None and available.shape != (count,)):
         raise ValueError(f"the latest offer has the shape {arms.shape}")
     offer = Offer(arms if arms.ndim == 2 else arms.tolist(), available)

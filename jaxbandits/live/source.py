@@ -51,10 +51,32 @@ class Source:
         if isinstance(available, Collection) and all(isinstance(one, str) for one in available):
             names = [available] if isinstance(available, str) else available
             available = np.isin(range(len(self.arms)), [self.index(name) for name in names])
-        return inputs.mask(available, len(self.arms))
+        try:
+            return inputs.mask(available, len(self.arms))
+        except InputError as error:
+            raise InputError(f"{error}. It may also list the arms' names, as text") from None
 
     def in_block(self, index: int, context: Any, dtype: Any) -> NDArray[Any]:
         """(d,): the arm with this index, for an encoded row."""
-        x = np.zeros((len(self.arms), len(context)), dtype)
-        x[index] = context
-        return x.ravel()
+        width = len(context)
+        x = np.zeros(len(self.arms) * width, dtype)
+        x[index * width : (index + 1) * width] = context
+        return x
+
+    def checked_arms(self, given: Any, dtype: Any) -> NDArray[Any]:
+        """(count, d): arms that stand for a row. Each must be in the place that its name has."""
+        count = len(self.arms)
+        try:
+            arms = inputs.numbers("arms", given, (count, self.dim), dtype)
+        except InputError as error:
+            raise InputError(
+                "row must be a dict, a Series or a frame with the features by name, or else the "
+                f"arms that result.arms(row) gives ({error})"
+            ) from None
+        if arms.reshape(count, count, -1)[~np.eye(count, dtype=bool)].any():
+            inputs.check_finite(arms=arms)
+            raise InputError(
+                "decide needs the arms in the order that result.arms(row) gives, each with its "
+                "features in one block. Withhold some through available"
+            )
+        return arms

@@ -108,7 +108,7 @@ class Steps:
         key = jax.random.fold_in(_as_key(fixed.key), asked.turn[0])
         if needs_offer(policy):
             idle = jax.random.fold_in(_derived(key, _IDLE_STREAM), asked.turn[1] - 1)
-            key = _as_key(jnp.where(asked.turn[1] > 0, *_as_bits((idle, key))))
+            key = _as_key(jnp.where(asked.turn[1] > 0, _as_bits(idle), _as_bits(key)))
         arms: Arms = asked.arms
         if asked.arms.ndim == 1:
             arms = DisjointArms(jnp.tile(asked.arms, (len(available), 1)))
@@ -123,7 +123,7 @@ class Steps:
         }
         played, chances = _explored(fixed, index, info, available, _derived(key, _EPSILON_STREAM))
         scores = getattr(info, "scores", None)
-        scores = scores if jnp.shape(scores if scores is not None else 0) == (len(arms),) else None
+        scores = scores if getattr(scores, "shape", None) == available.shape else None
         report = jnp.stack([played, _flags(trouble)])
         return self._stored(policy, state), Answer(report, chances, scores, info.estimate)
 

@@ -14,7 +14,7 @@ from jaxbandits.live.player import Offer, Player
 from jaxbandits.live.source import Source
 
 
-def play(player: Player, source: Source, data: Any, doubt: Doubt, dtype: str) -> None:
+def play(player: Player, source: Source, data: Any, doubt: Doubt, dtype: Any) -> None:
     """In each row the policy chooses. It learns what its own arm paid or, in a log, the logged."""
     sheet, columns = read_sheet(data), source.columns
     rows = np.arange(len(sheet))
@@ -43,10 +43,8 @@ def _outcomes(
         arms, labels = np.arange(len(source.arms)), _arms(source, sheet, columns["label"])
         return ((None, None, (arms == label).astype(float)) for label in labels[rows])
     rewards = sheet.numbers(columns["cost" if source.is_cost else "reward"], allow_empty=True)
-    rewards, actions = (
-        -rewards if source.is_cost else rewards,
-        _arms(source, sheet, columns["action"]),
-    )
+    rewards = -rewards if source.is_cost else rewards
+    actions = _arms(source, sheet, columns["action"])
     return ((None, int(actions[row]), rewards[row]) for row in rows)
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from jaxbandits.data.columns import Columns
+from jaxbandits.data.features import Encoder
 from jaxbandits.data.reading import read_sheet
 from jaxbandits.errors import DataWarning, InputError
 
@@ -74,6 +75,32 @@ def test_a_new_row_is_encoded_as_the_last_ones_were():
     assert found.encoder.arms({"price": 1.0, "city": "007"}, 2)[0, 2] > 0
     with pytest.raises(InputError, match=r"lacks \['city"):
         found.encoder.arms({"price": 1.0}, 2)
+
+
+def context(encoder, **row):
+    doubts = {}
+    return encoder.context(row, doubts.__setitem__), list(doubts)
+
+
+@pytest.mark.parametrize("empty", [None, np.nan, pd.NA, "", " NA "])
+def test_an_empty_cell_is_new_only_if_the_data_had_none(empty):
+    table = frame().astype({"city": object})
+    assert context(stream(table).encoder, price=empty, city=empty)[1] == ["empty price", "new city"]
+    table.loc[9, ["price", "city"]] = None
+    found, doubts = context(stream(table).encoder, price=empty, city=empty)
+    assert (any(found[1:]), doubts) == (False, [])
+
+
+def test_a_cell_may_be_of_any_type_but_an_id_keeps_its_spelling():
+    encoder = Encoder({"x": (0.5, 0.25), "same": (2, 0)}, {"n": ["0", "1"], "id": ["004", "2.1"]})
+    expected = pytest.approx(np.array([1, 2, 0, 0, 1, 1, 0]) / np.sqrt(5)), []
+    for one in (1, 1.0, True, np.True_, np.float32(1), "1", " 1.0", "TRUE"):
+        assert context(encoder, x=one, same=2, n=one, id="004") == expected
+    found, doubts = context(encoder, x="-1 000,5", same=3, n=0, id="2.10")
+    assert (found, doubts) == (pytest.approx(np.array([1, -3, 3, 1, 0, 0, 0]) / 5**0.5), ["new id"])
+    for bad in ("many", np.inf, [1, 2], 1j):
+        with pytest.raises(InputError, match="'x'"):
+            context(encoder, x=bad, same=2, n=0, id="004")
 
 
 def test_an_identifier_is_refused():

@@ -4,24 +4,13 @@ import numpy as np
 import pytest
 
 import jaxbandits as jb
-from jaxbandits.live import steps
+from jaxbandits.kernel import target
+from jaxbandits.live import compiled, steps
 from tests.helpers import python
+from tests.live.helpers import ARMS, WEIGHTED, play, ridge_fit
 from tests.own import Always
 
-WEIGHTED = {"name": "lb-weight-ucb", "gamma": 0.9, "ridge": 1.5}
-ARMS = np.array([[1, 0], [0, 1], [0.6, -0.8]])
-
-
-def play(agent, rounds, seed=0):
-    choices = []
-    for reward in np.random.default_rng(seed).normal(size=rounds):
-        choices.append(agent.select(ARMS))
-        agent.update(ARMS[choices[-1]], reward)
-    return choices
-
-
-def ridge_fit(xs, rewards, weights, ridge):
-    return np.linalg.solve(xs.T * weights @ xs + ridge * np.eye(2), xs.T * weights @ rewards)
+pytestmark = pytest.mark.filterwarnings("ignore:an arm is longer")
 
 
 def test_a_warm_start_and_late_rewards_give_weighted_least_squares():
@@ -177,34 +166,49 @@ def test_a_window_as_long_as_the_history_is_exact():
     np.testing.assert_allclose(agent.estimate, ridge_fit(rows[-200:, :2], rows[-200:, 2], 1, 2))
 
 
-@pytest.mark.slow
-def test_the_callers_jax_settings_and_the_client_do_not_matter(monkeypatch):
-    expected = play(jb.Agent(WEIGHTED, dim=2), 20)
-    with jax.enable_x64(True), jax.default_matmul_precision("bfloat16"):
-        assert play(jb.Agent(WEIGHTED, dim=2), 20) == expected
-    monkeypatch.setattr(steps, "inline", lambda: (jax.devices("cpu")[0], {}))
+def test_the_kernel_serves_and_jit_stands_in_for_it_under_any_of_the_callers_settings(monkeypatch):
+    def outcome():
+        agent = jb.Agent(WEIGHTED, dim=2, epsilon=0.3)
+        return play(agent, 20), agent.estimate
+
     monkeypatch.setattr(steps, "_shared", steps.Steps)
-    assert play(jb.Agent(WEIGHTED, dim=2), 20) == expected
+    with monkeypatch.context() as patch:
+        patch.setattr(compiled, "jaxpr_as_fun", None)
+        choices, estimate = outcome()
+    monkeypatch.setattr(target, "host", lambda: None)
+    monkeypatch.setattr(compiled, "Kernel", None)
+    with jax.default_matmul_precision("bfloat16"):
+        found = outcome()
+    assert found[0] == choices
+    np.testing.assert_allclose(found[1], estimate, rtol=1e-12)
+
+
+def test_an_operation_that_the_kernel_lacks_runs_under_jit():
+    class Spectral(Always):
+        def select(self, state, arms, available, key):
+            leading = jnp.linalg.eigh(arms.T @ arms)[1][:, -1]
+            return jb.choose(jnp.abs(arms @ leading), available, key)[0], state, jb.Info()
+
+    assert jb.Agent(Spectral, dim=2).select([[0.1, 0], [0, 0.9]]) == 1
 
 
 @pytest.mark.slow
-def test_an_agent_has_its_own_client_and_changes_no_jax_setting():
+def test_an_agent_changes_no_jax_setting():
     code = """
 import jax, jaxbandits as jb
-from jaxbandits.live import device
 before = dict(jax.config.values)
 agent = jb.Agent("oful", dim=1)
 agent.update([1.0], agent.select([[1.0]]))
-print(before == jax.config.values, device.inline()[0] in jax.devices("cpu"))
+print(before == jax.config.values)
 """
-    assert python(code) == "True False\n"
+    assert python(code) == "True\n"
 
 
 @pytest.mark.slow
-def test_many_features_are_factored_by_lapack_on_the_agents_client():
-    agent, rows = jb.Agent("oful", dim=40), np.random.default_rng(3).normal(size=(60, 41))
+def test_many_features_are_factored_by_lapack():
+    agent, rows = jb.Agent("oful", dim=70), np.random.default_rng(3).normal(size=(90, 71))
     xs, rewards = rows[:, :-1], rows[:, -1]
     for x, reward in zip(xs, rewards, strict=True):
         agent.update(x, reward)
-    expected = np.linalg.solve(xs.T @ xs + 40 * np.eye(40), xs.T @ rewards)
+    expected = np.linalg.solve(xs.T @ xs + 70 * np.eye(70), xs.T @ rewards)
     np.testing.assert_allclose(agent.estimate, expected)

@@ -11,7 +11,7 @@ import jaxbandits as jb
 from jaxbandits.live import keys, tables
 from jaxbandits.policies.description import describe
 from tests.helpers import NAMES
-from tests.live.test_agent import ARMS, WEIGHTED, play
+from tests.live.helpers import ARMS, WEIGHTED, play
 from tests.own import Always, Greedy
 
 

@@ -16,7 +16,9 @@ P = reference.Constants(3, T=500, L=1, S=0.8, P=2.5, changes=3, R=0.5, m=1, link
 PLAY = reference.draw(np.random.default_rng(0), P, 30, size=4.0, fixed=True)
 LEARNERS = [name for name in NAMES if not name.startswith(("bob", "dal", "master", "uniform"))]
 IN_ANY_UNITS = [
-    name for name in LEARNERS if name.startswith(("scb-w", "scb-pw", "sc-", "log", "domd"))
+    name
+    for name in LEARNERS
+    if name.startswith(("scb-w", "scb-pw", "sc-", "log", "domd", "square"))
 ]
 """Their defaults follow L. The others have the published λ, window or period, whatever L is."""
 
@@ -41,7 +43,9 @@ def scores(name, unit=1.0, rotation=np.eye(3), ridge=None):  # noqa: B008
     """The top score of each round, where the arms are multiplied by `unit` and θ is divided."""
     sizes = {"arm_norm": unit, "radius": P.S / unit, "path_length": P.P / unit, "changes": 3}
     problem = jb.make_problem(dim=3, horizon=P.T, link="logistic", fixed_arms=6, **sizes)
-    settings = {"exploration": 0.03, "ridge": ridge and ridge * unit**2}
+    settings = {"exploration": 0.03}
+    if "ridge" in vars(jb.make_policy(name)):
+        settings["ridge"] = ridge and ridge * unit**2
     if "tolerance" in vars(jb.make_policy(name)):
         settings["tolerance"] = 1e-10
     if ridge:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, rel_entr
 
+from tests.reference.model import LINKS
 from tests.reference.policies import GLMUCB, SCBWeightUCB, period_of, widths
 
 
@@ -142,3 +143,36 @@ def changed(rewards, horizon, noise=None):
         >= math.log(n**1.5 * math.sqrt(horizon))
         for j in range(1, n)
     )
+
+
+class SquareCB:
+    """Foster and Rakhlin (2020), with each optimiser's steps written out."""
+
+    def __init__(self, p, learning_rate, exploration, optimizer):
+        self.p, self.rate, self.exploration = p, learning_rate, exploration
+        self.optimizer = optimizer
+        self.theta, self.gradients = np.zeros(p.d), []
+
+    def probabilities(self, arms, available):
+        """The published rule for each arm that could be taken for the best, averaged."""
+        f = LINKS[self.p.link].mean(arms @ self.theta)
+        eta = 10 * np.sqrt(len(self.gradients) + 1) / (2 * self.p.R * self.exploration)
+        rules = []
+        for best in np.flatnonzero(available & (f == f[available].max())):
+            rule = np.zeros(len(arms))
+            for arm in set(np.flatnonzero(available)) - {best}:
+                rule[arm] = 1 / (available.sum() + eta * (f[best] - f[arm]))
+            rule[best] = 1 - rule.sum()
+            rules.append(rule)
+        return np.mean(rules, axis=0)
+
+    def update(self, x, reward):
+        error = LINKS[self.p.link].mean(x @ self.theta) - reward
+        self.gradients.append(step := error * x / (self.p.k * self.p.L**2))
+        past, ages = np.array(self.gradients), np.arange(len(self.gradients))[::-1]
+        if self.optimizer == "adagrad":
+            step = step / np.sqrt(0.1 + (past**2).sum(axis=0) + 1e-7)
+        elif self.optimizer == "adam":
+            square = np.average(past**2, axis=0, weights=0.999**ages)
+            step = np.average(past, axis=0, weights=0.9**ages) / (np.sqrt(square) + 1e-8)
+        self.theta = self.theta - self.rate * step

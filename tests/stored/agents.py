@@ -42,7 +42,8 @@ def new_agent(name):
     table, arguments = MORE.get(name, ({"name": name}, {"fixed_arms": 5} if "dal" in name else {}))
     if name != "uniform":
         assume = {"path_length": 1, "changes": 2}
-        table = {"ridge": 0.5, "exploration": 0.1, "assume": assume} | table
+        ridge = {} if name == "square-cb" else {"ridge": 0.5}
+        table = ridge | {"exploration": 0.1, "assume": assume} | table
     return jb.Agent(table, dim=2, horizon=64, link="logistic", seed=3, **arguments)
 
 
