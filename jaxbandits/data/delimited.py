@@ -35,7 +35,7 @@ def read_delimited(
         last = [cells[-1].as_py() for cells in block]
         block = [pc.utf8_trim(pc.utf8_trim_whitespace(cells), "\x1a") for cells in block]
         if not rows:
-            decimal_comma = any(map(shows_decimal_comma, block))
+            decimal_comma = shows_decimal_comma(pa.chunked_array(block))
         blocks.append([_compact(cells, decimal_comma) for cells in block] if rows else block)
         rows.append(lines)
     if not rows:

@@ -22,8 +22,9 @@ _AS_LOG = "Save it as CSV with columns for the action, its cost, its probability
 _FOREIGN = {
     r"\x00": "is not text, Parquet, a workbook or .npy. Unpack it, or save it as CSV",
     r'\A\s*\{.*"(_label_cost|_label_Action|_multi)"': f"is Vowpal Wabbit's DSJSON. {_AS_LOG}",
-    # A label action:cost:probability, or a number, stands before a bar and its features.
-    r"(?m)^(\w+:-?[\d.]+:(0?\.\d+|1(\.0*)?) [^|\n]*\||shared \|.*\n\|"
+    # There is no header, and a label action:cost:probability, or a number, stands before a bar.
+    r"(?m)\A(?=shared \||[-|\d]|\w+:)(.*\n)*?"
+    r"(\w+:-?[\d.]+:(0?\.\d+|1(\.0*)?) [^|\n]*\||shared \|.*\n\|"
     r"|-?[\d.]+ \|\w* (\w+ )*[A-Za-z]\w*:-?\.?\d)": f"is Vowpal Wabbit's text format. {_AS_LOG}",
     r'\A\s*(\[\s*[\[{]|\{\s*\n\s*")': "is one JSON document. Save it as JSON Lines, a row a line",
 }
@@ -70,6 +71,9 @@ def read_parquet_parts(folder: Path) -> Grid:
     files = dataset.dataset(folder, pa.schema([])).files
     if not files:
         raise InputError(f"{folder} is a folder, and holds no Parquet file")
+    for file in files:
+        if Path(file).suffix.lower() not in ("", ".parquet", ".parq", ".pq"):
+            raise InputError(f"{folder} is a folder, so it must hold only Parquet, not {file}")
     files.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     parts = dataset.dataset(files, partitioning="hive", partition_base_dir=folder.as_posix())
     schemas = [part.physical_schema for part in parts.get_fragments()]

@@ -11,6 +11,7 @@ from jaxbandits.data.features import MAX_VALUES
 from jaxbandits.data.ids import is_id, words
 from jaxbandits.data.sheet import Sheet
 from jaxbandits.errors import InputError, Mistakes
+from jaxbandits.limits import MAX_DATA_ARMS
 
 _LISTS = ("features", "categorical", "ignore")
 _USUAL_NAMES = {
@@ -20,13 +21,15 @@ _USUAL_NAMES = {
     "reward": "reward|(is )?click(ed)?|conversion|converted|payoff",
     "cost": "cost|loss",
     "propensity": "((action|arm|logging|logged|behaviou?r|selection) )?"
-    "(propensity( score)?|probability|proba?|p ?score)|p log",
+    "(propensity( scores?)?|propensities|probability|proba?|p ?score)|p log",
 }
 _ITEMS = "(item|ad|article|product|offer|variant|treatment|banner|creative|choice)( id)?"
 """These name the action only beside a reward or a propensity."""
-_CHANCES = r"p|ps|pi|chance|.*\b(propensity|probability|proba?|p ?score)\b.*"
+_CHANCES = r"(p|ps|pi) ?\d?( .*)?|.*\b(chance|propensit\w+|probabilit\w+|prob[as]?|p ?score)\b.*"
 """These may name the propensity, or a feature such as the probability of rain."""
 _WEIGHTS = "ipw|ips|(ipw|ips|importance) weight|inverse propensity( score| weight)?"
+_SERIALS = "(.* )?(no|nr|number|key|code)|user|customer|client|session|visit|order|event|request"
+"""These name ids only if they are whole numbers that differ in every row."""
 _COUNTERS = ("t", "round", "step", "day", "hour")
 """These name the time only if they never fall, since an hour of the day is a feature."""
 _FEWEST_ROWS = 20
@@ -51,13 +54,19 @@ def guess(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str]]:
     keys = _with_own_names(sheet, given)
     taken = {keys[part] for part in PARTS if part in keys}
     listed = {name for key in _LISTS for name in keys.get(key, ())}
-    free = [name for name in sheet.names if name not in taken | listed]
+    free = [name for name in sheet.names if name not in taken and name not in listed]
+    if "features" not in keys and len(free) > MAX_DATA_ARMS + len(PARTS):
+        raise InputError(
+            f"{sheet.source} has {len(sheet.names):,} columns, and the limit is {MAX_DATA_ARMS:,} "
+            "arms, or fewer features: list those to use with --features"
+        )
     if "time" not in keys and (time := _time(sheet, free)):
         keys["time"] = time
         free.remove(time)
     if "time" in keys and "time_format" not in keys:
         sheet.times(keys["time"], strict=True)
     kind, parts = _kind_and_parts(sheet, free, keys)
+    _check_classes(sheet, parts)
     keys |= parts
     free = [name for name in free if name not in parts.values()]
     check_width(sheet, kind, len(keys.get("features", free)))
@@ -71,7 +80,7 @@ def guess(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str]]:
     used = {*left_out, *(keys.get(part) for part in PARTS)}
     others = keys.get("features", [name for name in sheet.names if name not in used])
     if kind == "table" and "features" not in keys:
-        _check_table(sheet, others)
+        _check_table(sheet.with_categories(keys.get("categorical", ())), others)
     elif kind != "table":
         ids = [name for name in others if is_numbered_id(sheet, name)]
         keys["categorical"] = list(dict.fromkeys([*keys.get("categorical", ()), *ids])) or None
@@ -116,12 +125,22 @@ def _only(sheet: Sheet, part: str, candidates: Sequence[str]) -> str | None:
 def _time(sheet: Sheet, free: Sequence[str]) -> str | None:
     dates = [name for name in free if sheet.kind(name) == "time"]
     usual = [name for name in _called(_USUAL_NAMES["time"], free) if sheet.kind(name) != "text"]
-    if len(dates) > 1 and _called("date", dates) and _called("time", dates):
-        dates = _called("date", dates)  # The other is the time of day.
+    if (days := _called("date", dates)) and (clocks := _called("time", dates)):
+        if not _is_sorted(sheet, days[0]):
+            raise InputError(
+                f"{sheet.source}: the rows are out of order, and both {days[0]!r} and "
+                f"{clocks[0]!r} hold their time. Join the two, or sort by one alone with --time"
+            )
+        dates = days
     candidates = _called(_USUAL_NAMES["time"], dates) or dates or usual
     counters = (name for counter in _COUNTERS for name in _called(counter, free))
     rising = (name for name in counters if (_steps(sheet, name) >= 0).all())
     return _only(sheet, "time", candidates) or next(rising, None)
+
+
+def _is_sorted(sheet: Sheet, name: str, format: str | None = None) -> bool:
+    times: Any = sheet.times(name, format)
+    return bool((times[1:] >= times[:-1]).all())
 
 
 def _steps(sheet: Sheet, name: str) -> Any:
@@ -159,6 +178,18 @@ def _kind_and_parts(
     return "logged", {part: name for part, name in parts.items() if name}
 
 
+def _check_classes(sheet: Sheet, guessed: Mapping[str, str]) -> None:
+    """Stop if a guessed label or action has so many values that it seems to be a measurement."""
+    for part in guessed.keys() & {"label", "action"}:
+        count = len(sheet.categories(guessed[part])[1])
+        if len(sheet) >= _FEWEST_ROWS and 2 * count > len(sheet):
+            raise InputError(
+                f"{sheet.source}: {guessed[part]!r} has the name of the {part}, but {count:,} "
+                f"values in {len(sheet):,} rows, and each would be an arm. Name the {part} with "
+                f"--{part}, or list the column in --features or --ignore"
+            )
+
+
 def _why_left_out(sheet: Sheet, name: str, kind: str) -> str | None:
     """Say why a column is no feature or arm, or return None if it is one."""
     if sheet.kind(name) == "time":
@@ -174,15 +205,26 @@ def _why_left_out(sheet: Sheet, name: str, kind: str) -> str | None:
             return "different in every row"
         is_crowded = count > MAX_VALUES and kind != "table"
         return f"more than {MAX_VALUES} categories" if is_crowded else None
-    return "a counter" if _is_counter(sheet, name) else None
+    if (numbers := _whole_numbers(sheet, name)) is None:
+        return None
+    steps, gaps = np.diff(numbers), np.diff(np.sort(numbers))
+    if (steps > 0).all() or (steps < 0).all() or (gaps == 1).all():
+        return "a counter"
+    return "different in every row" if gaps.all() and _called(_SERIALS, [name]) else None
 
 
-def _is_counter(sheet: Sheet, name: str) -> bool:
-    """Whether a column's whole numbers rise in every row, or number the rows in any order."""
+def _whole_numbers(sheet: Sheet, name: str) -> Any:
+    """Return the column if it holds enough whole numbers to judge it by, or else None."""
     numbers = sheet.numbers(name, allow_empty=True)
-    if len(numbers) < _FEWEST_ROWS or (numbers != np.floor(numbers)).any():
+    return numbers if len(numbers) >= _FEWEST_ROWS and (numbers % 1 == 0).all() else None
+
+
+def _may_be_serial(sheet: Sheet, name: str) -> bool:
+    """Whether a column's whole numbers all differ, or are many and never fall."""
+    if (numbers := _whole_numbers(sheet, name)) is None:
         return False
-    return bool((np.diff(numbers) > 0).all() or (np.diff(np.sort(numbers)) == 1).all())
+    count = len(np.unique(numbers))
+    return count == len(numbers) or (count >= _FEWEST_ROWS and bool((np.diff(numbers) >= 0).all()))
 
 
 def _check_table(sheet: Sheet, arms: Sequence[str]) -> None:
@@ -234,14 +276,23 @@ def _report(
         yield f"To minimise {columns.reward!r}, pass it as --cost in place of --reward"
     if columns.time is None:
         yield "no column is the time, so the rows keep their order (--time names one)"
+    elif not _is_sorted(sheet, str(columns.time), columns.time_format):
+        yield f"sorting by {columns.time!r} changes the order of the rows"
     groups: dict[str, list[str]] = {}
+    doubtful = []
     for name in others:
         is_category = sheet.kind(name) == "text" or name in (columns.categorical or ())
         role = f"features, as {'categories' if is_category else 'numbers'}"
         groups.setdefault(
             "arms, with their rewards" if columns.kind == "table" else role, []
         ).append(name)
+        if not is_category and columns.features is None and _may_be_serial(sheet, name):
+            doubtful.append(name)
     for name, why in left_out.items():
         groups.setdefault(f"left out ({why})", []).append(name)
     for role, names in groups.items():
         yield f"{role}: {listing(names, 60)}"
+    if doubtful:
+        yield f"If {listing(doubtful)} holds ids, a counter or the time, pass --ignore or --time"
+    if columns.kind == "table" and columns.features is None:
+        yield "If these are not all rewards, pass --label, or --action and --reward"

@@ -131,7 +131,7 @@ def _part(rows: list[Row], source: str, numbers_only: bool) -> tuple[list[str], 
     typed = {
         column
         for column in range(max(map(len, later)))
-        if (cells := [each[column] for each in later if each[column:] and each[column]])
+        if (cells := [each[column] for each in later if column < len(each) and each[column]])
         and 2 * sum(map(bool, map(_is_value, cells))) >= len(cells)
     }
 

@@ -48,6 +48,8 @@ def read_sheet(source: Any) -> Sheet:
 
 def read_file(path: Path, numbers_only: bool) -> Grid | NDArray[Any]:
     """Read a file in the format that its first bytes show, since names often mislead."""
+    if "\0" in str(path):
+        raise InputError(f"cannot read {str(path)!r}: a path cannot hold a null character")
     try:
         if path.is_dir():
             return formats.read_parquet_parts(path)
@@ -61,7 +63,7 @@ def read_file(path: Path, numbers_only: bool) -> Grid | NDArray[Any]:
                 return formats.read_parquet(file, path)
             if start.startswith(formats.WORKBOOK_STARTS):
                 return formats.read_workbook(file, path, numbers_only)
-            text = stack.enter_context(io.TextIOWrapper(file, _encoding(file), "backslashreplace"))
+            text = stack.enter_context(io.TextIOWrapper(file, _encoding(file), "replace"))
             opening = text.read(4096)
             text.seek(0)
             formats.refuse_foreign(opening, path)
@@ -85,9 +87,8 @@ def _unpacked(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
 
 
 def _encoding(file: IO[bytes]) -> str:
-    """Ask chardet about the first part of the file that is not plain ASCII."""
-    parts = iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b"")
-    sample = next((part for part in parts if not part.isascii()), b"")
+    """chardet names no encoding for text with control characters, unless that text is UTF-8."""
+    content = file.read()
     file.seek(0)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="cp1252")
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    return found["encoding"] or "cp1252"

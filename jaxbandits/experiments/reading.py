@@ -1,5 +1,6 @@
 """A whole experiment, from a file, a preset or Python's own tables, with every mistake named."""
 
+import json
 import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,9 +45,7 @@ def from_file(name: str | Path, **overrides: Any) -> Experiment:
         raise InputError(f"{name} is neither a file nor a preset. {suggest(name, presets.files())}")
     raw = path.read_bytes()
     try:
-        table = tomllib.loads(
-            raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        )
+        table = tomllib.loads(raw.decode(json.detect_encoding(raw)))
     except UnicodeDecodeError:
         raise InputError(f"{path} must be saved as UTF-8") from None
     except tomllib.TOMLDecodeError as error:

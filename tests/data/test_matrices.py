@@ -1,9 +1,10 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from jaxbandits import InputError
+from jaxbandits import DataWarning, InputError
 from jaxbandits.data.matrices import read_matrix
 
 EXPECTED = [[0.5, -1.25], [1e-3, 2], [0, 1]]
@@ -35,6 +36,23 @@ def read(tmp_path):
 )
 def test_files_as_people_save_them(read, content):
     assert read(content) == EXPECTED
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("name", "cells"), [("item_id", [12, 340, 905]), ("code", ["004", "010", "123"])]
+)
+def test_ids_are_left_out_wherever_they_stand(read, position, name, cells):
+    frame = pd.DataFrame(EXPECTED, columns=["x", "y"])
+    frame.insert(position, name, cells)
+    with pytest.warns(DataWarning, match=f"column '{name}' holds ids, so it is left out"):
+        assert read(frame.to_csv(index=False)) == EXPECTED
+
+
+def test_columns_of_theta_follow_those_of_the_arms_by_name():
+    arms, theta = pd.DataFrame({"x": [1], "y": [2]}), pd.DataFrame({"Y": [4], "X": [3]})
+    with pytest.warns(DataWarning, match="matched by name"):
+        assert read_matrix(theta).ordered_like(read_matrix(arms)).tolist() == [[3, 4]]
 
 
 @pytest.mark.parametrize(

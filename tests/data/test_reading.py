@@ -7,6 +7,8 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from jaxbandits import InputError
@@ -72,13 +74,53 @@ def test_every_source_gives_the_same(tmp_path):
     frame = pd.DataFrame(EXPECTED)
     frame.set_index("day").to_parquet(tmp_path / "d.parquet")
     frame.to_csv(tmp_path / "d.zip")
+    frame.to_excel(tmp_path / "d.xlsx", index=False, startrow=2, startcol=1)
+    frame.to_json(tmp_path / "d.jsonl.gz", orient="records", lines=True, date_format="iso")
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/_SUCCESS").touch()
+    for row, number in enumerate([1, 2, 10]):
+        frame[row : row + 1].to_parquet(tmp_path / f"parts/part-{number}.parquet", index=False)
     records = frame.to_records(index=False, column_dtypes={"city": "U4"})
     np.save(tmp_path / "d.npy", records)
     objects = frame.assign(day=[day.date() for day in DAYS], x=["0,5", -1.25, 2])
     frames = [frame, frame.set_index("day"), frame.set_axis([5, 3, 9]), objects]
     frames += [frame.astype({"city": "category", "x": "Float32"}), frame.reindex([0, 9, 1, 2])]
+    frames += [
+        pa.table(EXPECTED),
+        pl.DataFrame(EXPECTED, schema_overrides={"city": pl.Categorical}),
+    ]
     for source in [*frames, EXPECTED, records, *tmp_path.iterdir()]:
         assert contents(read_sheet(source)) == EXPECTED
+
+
+def test_the_records_and_lists_of_json_lines_become_columns(sheet_of):
+    lines = '{"user": {"age": 3}, "x": [1, 2], "id": "004"}\n'
+    lines += '{"user": {"age": 5}, "x": [0.5, 4], "id": "010"}\n'
+    expected = {"user.age": [3, 5], "x.0": [1, 0.5], "x.1": [2, 4], "id": ["004", "010"]}
+    assert contents(sheet_of(lines)) == expected
+
+
+def test_a_category_of_numbers_stays_one(tmp_path):
+    frame = pd.DataFrame({"shop": pd.Categorical([7, 9, 7]), "x": [7, 9, 7]})
+    frame.to_parquet(tmp_path / "d.parquet")
+    for source in frame, pa.table(frame), tmp_path / "d.parquet":
+        assert contents(read_sheet(source)) == {"shop": ["7", "9", "7"], "x": [7, 9, 7]}
+
+
+def test_a_workbook_says_which_of_its_sheets_is_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "d.xlsx") as book:
+        for name, frame in {"blank": {}, "May": EXPECTED, "June": {"y": [1]}}.items():
+            pd.DataFrame(frame).to_excel(book, sheet_name=name, index=False)
+    sheet = read_sheet(tmp_path / "d.xlsx")
+    assert contents(sheet) == EXPECTED
+    assert "only the first, 'May', is read" in sheet.warnings[0]
+
+
+def test_parts_with_other_columns_are_refused(tmp_path):
+    pd.DataFrame({"x": [1]}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"x": [1], "y": [2]}).to_parquet(tmp_path / "2.parquet")
+    with pytest.raises(InputError, match=r"only one of .*1.parquet and .* has the column 'y'"):
+        read_sheet(tmp_path)
 
 
 def test_an_unnamed_index_of_dates_is_a_column(sheet_of):
@@ -131,6 +173,13 @@ def test_an_array_has_numbered_columns():
         ('Title\n\nx,y\n1,"a\nb"\n\n2,c\n?,d\n', "d.csv, row 8, column 'x' is '?'"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
         (b"PAR1\0\0", "cannot read"),
+        ("1:2:0.4 | a c\n3:0.5:0.2 | b d\n", "is Vowpal Wabbit's text format"),
+        (
+            "shared |User tom\n0:-1:0.5 |Action sports\n|Action food\n",
+            "Vowpal Wabbit's text format",
+        ),
+        ('{"_label_cost": -1, "c": {"_multi": []}}\n', "is Vowpal Wabbit's DSJSON"),
+        ('[{"x": 1}, {"x": 2}]', "is one JSON document"),
     ],
 )
 def test_faults_are_placed(sheet_of, content, message):
