@@ -30,6 +30,11 @@ def test_the_example_experiment():
     assert reading.from_table(table, Path()).configs == 3 * 65
 
 
+def test_the_example_of_several_worlds():
+    table = tomllib.loads(blocks(ROOT / "docs/worlds.md", "toml")[0])
+    assert reading.from_table(table, Path()).configs == 3 * 3 + 2
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

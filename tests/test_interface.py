@@ -24,7 +24,7 @@ def test_names():
     assert set(jb.__all__) == {
         *("simulate", "load", "Result", "Scaling", "regret_bound", "rollout", "Run", "trial_key"),
         *("make_environment", "make_policy", "check_policy", "choose", "static"),
-        *("Policy", "Info", "Problem", "Drift", "Space", "Link", "Agent"),
+        *("Policy", "Info", "Problem", "Drift", "Space", "Link", "Agent", "Decision", "SquareCB"),
         *("Arms", "Reward", "Environment", "Round", "check_environment"),
         *("InputError", "DataWarning", "NumericsWarning", "__version__"),
         *("make_problem", "Resolved", "radii", "tuning", "Identity", "Logistic", "Exponential"),
@@ -53,12 +53,15 @@ ARGUMENTS = {
     "choose": "scores available key",
     "static": "* default",
     "Agent": "policy * dim horizon link noise radius arm_norm reward_bound fixed_arms history seed "
-    "trial dtype",
+    "trial dtype epsilon",
+    "Agent.decide": "self row available",
+    "Agent.learn": "self decision reward * cost",
+    "Agent.warm_start": "self data",
     "Agent.from_result": "result config * trial overrides",
     "Agent.select": "self arms available",
     "Agent.update": "self x reward",
     "Agent.save": "self path",
-    "Agent.load": "path policy link",
+    "Agent.load": "path policy link * trial",
     "Result.summary": "self",
     "Result.best": "self",
     "Result.differences": "self",
@@ -136,7 +139,8 @@ def test_commands_and_flags():
         "report": "directory",
         "selftest": "--json",
         "list": "",
-        "init": "file --preset --data --time --time-format --label --action --reward --propensity",
+        "init": "file --preset --data --time --time-format --label --action --reward --cost "
+        "--propensity --features --categorical --ignore",
     }
 
 
@@ -200,6 +204,7 @@ def test_policies_and_their_settings():
         f"{glm} period": "glb-restart-ucb scb-restart-ucb",
         f"{glm} {master}": "master-glm-ucb master-log-ucb1",
         f"{glm} {dal}": "dal-glm-ucb",
+        "exploration learning_rate optimizer": "square-cb",
         "": "uniform",
     }
     assert {name: set(settings_for(name)) for name in ALGORITHMS} == {

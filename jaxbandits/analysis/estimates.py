@@ -41,7 +41,8 @@ class Support:
     @property
     def unseen(self) -> Floats:
         """The share of the rows for which no weight stands, beyond what chance explains."""
-        return np.maximum(1 - (self.weight + _CHANCE * np.sqrt(self.square)) / self.rows, 0)
+        seen: Floats = (self.weight + _CHANCE * np.sqrt(self.square)) / self.rows
+        return (1 - seen).clip(min=0)
 
 
 @dataclasses.dataclass(frozen=True)

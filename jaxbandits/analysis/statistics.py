@@ -128,8 +128,16 @@ class Analysis:
                 settings = {axis: columns[axis][configs] for axis in self.policy_axes[label]}
                 best, horizon = configs.tolist().index(pick.config), columns["horizon"][pick.config]
                 outcomes = self.replicates[configs]
-                found[environment, label] = list(edges.find(settings, outcomes, best, horizon))
+                found[environment, label] = [
+                    edge
+                    for edge in edges.find(settings, outcomes, best, horizon)
+                    if self.can_choose(pick.config, edge.setting)
+                ]
         return found
+
+    def can_choose(self, config: int, axis: str) -> bool:
+        """Whether the run that a config belongs to can tell which value of `axis` is best."""
+        return True
 
     @property
     def winner(self) -> int:

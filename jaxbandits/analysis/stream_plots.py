@@ -16,8 +16,13 @@ from jaxbandits.analysis.view import View
 _SIZE = 5.4, 3.6
 _DOTS: Look = {"linestyle": ""}
 _FIXED_ARM: Look = {"color": "grey", "linestyle": (0, (6, 3)), "linewidth": 1}
+_INCUMBENT: Look = {"color": "black", "linestyle": ":", "linewidth": 1.2}
+_BASELINES = {
+    "fixed": ("the best fixed arm", _FIXED_ARM),
+    "logger": ("the logger", _INCUMBENT),
+    "last_label": ("the last label", _INCUMBENT),
+}
 _KEYS: dict[str, Look] = {
-    "the best fixed arm": _FIXED_ARM,
     "best": marks.STAR | {"color": "grey"},
     "filled: about as good": {"color": "grey", "linestyle": "", "marker": "o"},
     "95% interval of the gap": {"color": "grey", "alpha": 0.25, "linewidth": 7},
@@ -64,10 +69,11 @@ def _by_setting(view: View[StreamAnalysis], axis: str, sheet: Sheet) -> Figure:
             axes.plot(x[close], profile["reward"][close], **look | _DOTS)
             chosen = scale.place(view.rows.at[pick.config, axis])
             axes.plot(chosen, best, color=look["color"], **marks.STAR)
-        axes.axhline(analysis.fixed[pick.config].mean(), **_FIXED_ARM)
+        for name, baseline in analysis.baselines.items():
+            axes.axhline(float(baseline[pick.config].mean), **_BASELINES[name][1])
         scale.apply(axes)
         marks.name(axes, view.title(environment), ylabel="Reward per round")
-    return sheet.finish(panels, _KEYS)
+    return sheet.finish(panels, dict(_BASELINES[name] for name in analysis.baselines) | _KEYS)
 
 
 def _over_time(

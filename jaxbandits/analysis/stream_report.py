@@ -8,7 +8,6 @@ import pandas as pd
 
 from jaxbandits.analysis.formatting import number
 from jaxbandits.analysis.sections import P_VALUES, Section, at_edge, comparison, shown, timings
-from jaxbandits.analysis.stream_doubts import effective_rows_needed
 from jaxbandits.analysis.stream_statistics import StreamAnalysis
 
 _CONSTANTS = {"arm_norm": "L", "noise": "R", "radius": "S", "data_ridge": "λ"}
@@ -21,6 +20,7 @@ _RULES = {
 }
 """What each gain is over."""
 _ESTIMATORS = {"dr": "doubly robust", "snips": "self-normalised"}
+_TOO_THIN = "The log is too thin to recommend a setting. The highest estimate is at"
 _WRAPPERS = ("master", "bob", "dal")
 
 
@@ -121,10 +121,8 @@ def _recommendation(analysis: StreamAnalysis, row: Mapping[str, Any]) -> Iterato
     config, axes = row["config"], analysis.chosen_axes(row["config"])
     is_weighted, found = analysis.is_weighted(config), analysis.summary.loc[config]
     if axes:
-        needed = effective_rows_needed(analysis.stream_at(config)) if is_weighted else 0
-        is_thin = row.get("effective_rows", np.inf) < needed
-        lead = "The log is too thin to recommend a setting. Highest" if is_thin else "Recommended"
-        yield f"{lead}: {', '.join(_setting(row, axis) for axis in axes)}."
+        lead = _TOO_THIN if analysis.is_thin(config) else "Recommended:"
+        yield f"{lead} {', '.join(_setting(row, axis) for axis in axes)}."
     for axis in analysis.policy_axes[row["label"]]:
         if axis not in axes:
             yield f"No {axis} is recommended: here exploring only costs, so the least tends to win."
@@ -144,19 +142,23 @@ def _verdicts(analysis: StreamAnalysis, row: Mapping[str, Any]) -> Iterator[str]
     """Yield a sentence for each gain."""
     found = analysis.summary.loc[row["config"]]
     if _has(row, gain := "forgetting_gain"):
-        verdict = _by_sign(row, gain, "helps", "does not help, but hurts", "is not shown to help")
+        unclear = "does not help by any margin that this data can show"
+        if analysis.is_thin(row["config"]):
+            unclear = "may or may not help"
+        verdict = _by_sign(row, gain, "helps", "does not help, and even hurts", unclear)
         yield f"Forgetting {verdict}: the gain over gamma = 1 is {_amount(row, gain)}."
     elif "gamma" in analysis.policy_axes[row["label"]]:
         yield "To learn whether forgetting helps at all, add 1 to the values of gamma."
     elif found.get("gamma", 1) < 1:
         sweep = f"[{number('gamma', found['gamma'])}, 1]"
         yield f"To learn whether forgetting helps at all, sweep gamma = {sweep}."
-    rules = _RULES | {"gain": f"always playing {found['fixed_arm']}, the best fixed arm"}
+    rules = _RULES | {"gain": f"the best fixed arm, {found['fixed_arm']!r}"}
     for gain, rule in rules.items():
         if gain != "forgetting_gain" and _has(row, gain):
             verdict = _by_sign(row, gain, "beats", "loses to", "cannot be told from")
             reward = row[gain.replace("gain", "reward") if gain != "gain" else "fixed_reward"]
-            yield f"It {verdict} {rule}, at {reward:.3g}: the gain is {_amount(row, gain)}."
+            amount = _amount(row, gain)
+            yield f"It {verdict} {rule}, which earns {reward:.3g}: the gain is {amount}."
 
 
 def _by_sign(row: Mapping[str, Any], gain: str, above: str, below: str, unclear: str) -> str:

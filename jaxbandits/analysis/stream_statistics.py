@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from jaxbandits.analysis import edges, stream_doubts
+from jaxbandits.analysis import stream_doubts
 from jaxbandits.analysis.estimates import Estimate, Support, replicates
 from jaxbandits.analysis.inference import Floats, holm
 from jaxbandits.analysis.statistics import Analysis, Pick
@@ -21,8 +21,6 @@ from jaxbandits.errors import DataWarning, InputError, suggest
 
 INCUMBENTS = ("logger", "last_label")
 """The rules that a log and labelled rows are held against. A result of format 1 has neither."""
-EXPLORATION = ("exploration", "epsilon")
-"""The settings that "dr" and "snips" cannot choose: there, exploring teaches a policy nothing."""
 
 _OUTCOMES = (
     *("reward_mean", "reward_low", "reward_high", "effective_rows"),
@@ -73,10 +71,18 @@ class StreamAnalysis(Analysis):
         """Whether a config was scored by importance weights, under "dr" or "snips"."""
         return "reward_range" in self.stream_at(config)
 
+    def is_thin(self, config: int) -> bool:
+        """Whether a config's effective sample size is too small to tell it from others."""
+        if not self.is_weighted(config):
+            return False
+        needed = stream_doubts.effective_rows_needed(self.stream_at(config))
+        return bool(self.summary["effective_rows"][config] < needed)
+
     def chosen_axes(self, config: int) -> list[str]:
-        """The swept settings of a config's policy among which its data can choose."""
+        """The swept settings of a config's policy among which its data can choose. A policy that
+        learns from the logged actions gains nothing by exploring."""
         axes = self.policy_axes[str(self.summary["label"][config])]
-        return [axis for axis in axes if not (axis in EXPLORATION and self.is_weighted(config))]
+        return [axis for axis in axes if axis != "exploration" or not self.is_weighted(config)]
 
     @property
     def replicates(self) -> Floats:
@@ -142,7 +148,7 @@ class StreamAnalysis(Analysis):
         configs = self.configs(environment, label)
         if "gamma" not in self.policy_axes[label]:
             return configs[:0]
-        return configs[self.summary["gamma"].to_numpy()[configs] == 1]
+        return configs[np.flatnonzero(self.summary["gamma"].to_numpy()[configs] == 1)]
 
     def profile(self, configs: NDArray[np.intp], axis: str) -> pd.DataFrame:
         """By value of `axis`, with the other settings at their best: the reward, and the interval
@@ -155,13 +161,8 @@ class StreamAnalysis(Analysis):
         columns = {"reward": rewards.mean, "low": low, "high": high}
         return pd.DataFrame(columns | {"is_close": high >= 0}, index=list(picks))
 
-    @functools.cached_property
-    def at_edge(self) -> dict[tuple[int, str], list[edges.Edge]]:
-        found = Analysis.at_edge.func(self)
-        for (environment, label), own in found.items():
-            chosen = self.chosen_axes(self.picks[environment][label].config)
-            own[:] = [edge for edge in own if edge.setting in chosen]
-        return found
+    def can_choose(self, config: int, axis: str) -> bool:
+        return axis in self.chosen_axes(config) and not self.is_thin(config)
 
     def sample(self, environment: int, label: str) -> Floats:
         return self.held_out(environment, label).blocks
@@ -175,7 +176,7 @@ class StreamAnalysis(Analysis):
         for row, pair in enumerate(table[["environment", "label", "other"]].to_numpy().tolist()):
             environment, label, other = pair
             gap = self.held_out(environment, label) - self.held_out(environment, other)
-            table.loc[row, ["ci_low", "ci_high", "p_value"]] = [*gap.ends(), gap.p_value()]
+            table.loc[row, ["ci_low", "ci_high", "p_value"]] = np.r_[*gap.ends(), gap.p_value()]
         return table.assign(p_holm=holm(table["p_value"]))
 
     def warnings(self) -> list[Warning]:

@@ -76,7 +76,7 @@ def offered_actions(taken: Flags, propensities: Floats) -> Flags:
 def absences(arms: Sequence[str], offered: Flags) -> Iterator[str]:
     """Yield a warning that names the actions which were not always on offer, if there are any."""
     phrases = []
-    for arm in np.flatnonzero(~offered.all(axis=0)):
+    for arm in np.flatnonzero(~offered.all(axis=0)).tolist():
         rows = np.flatnonzero(offered[:, arm]) + 1
         first, last, away = rows[0], rows[-1], rows[-1] - rows[0] + 1 - len(rows)
         events = [f"first appears in row {first:,}"] if first > 1 else []

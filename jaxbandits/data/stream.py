@@ -78,7 +78,7 @@ class Stream:
         a row is kept, and otherwise the importance weight 1/propensity, up to `clip`."""
         assert self.propensities is not None
         if self.is_weighted:
-            return 1 / self.propensities.clip(min=1 / (self.clip or math.inf))
+            return np.asarray(1 / self.propensities).clip(max=self.clip or math.inf)
         return float(self.propensities.min()) / self.propensities
 
     @functools.cached_property
@@ -121,12 +121,8 @@ class Stream:
         weights = np.ones(len(self.rewards)) if self.propensities is None else self.weights()
         blocks = [self._always(rows, weights[rows]) for rows in map(slice, edges[:-1], edges[1:])]
         sums = np.stack(blocks, axis=-1)
-        rewards, rounds, weight, square = sums.sum(axis=-1)
-        if self.is_weighted:
-            evidence = weight**2 / np.maximum(square, 1e-30)
-            known = np.flatnonzero(evidence >= min(evidence.max() / 4, _ENOUGH_ROWS))
-        else:
-            known = np.flatnonzero(4 * rounds >= rounds.max())  # not one that was hardly logged
+        rewards, rounds = sums[:2].sum(axis=-1)
+        known = self._well_known(weights)
         best = known[(rewards[known] / rounds[known]).argmax()]
         return Baseline(self.arms[best], *sums[: 4 if self.is_weighted else 2, best])
 
@@ -163,6 +159,17 @@ class Stream:
             about["reward_range"] = [float(values[0]), float(values[-1])]
             about["unusual_rewards"] = int(counts.sum() - counts.max())
         return about | {key: one for key in _KEPT if (one := getattr(self, key))}
+
+    def _well_known(self, row_weights: Floats) -> NDArray[np.intp]:
+        """The arms that can be the best fixed one. In a log, not those that were hardly logged."""
+        if self.propensities is None:
+            return np.arange(len(self.arms))
+        actions = np.isnan(self.rewards).argmin(axis=1)
+        weight, square = (np.bincount(actions, row_weights**power) for power in (1, 2))
+        if not self.is_weighted:
+            return np.flatnonzero(4 * weight >= weight.max())
+        effective_rows = weight**2 / np.maximum(square, 1e-30)
+        return np.flatnonzero(effective_rows >= min(effective_rows.max() / 4, _ENOUGH_ROWS))
 
     def _always(self, rows: slice, row_weights: Floats) -> Floats:
         """(4, arms): the sums of a `Baseline` over some rows, for always playing each arm."""

@@ -9,11 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.data.columns import listing
+from jaxbandits.data.columns import Columns, listing
 from jaxbandits.data.guessing import guess
 from jaxbandits.data.reading import read_sheet
+from jaxbandits.data.sheet import Sheet
+from jaxbandits.data.stream import Stream
 
-_GAMMAS, _MANY_ROWS = 10, 50_000
+_GAMMAS, _FEWER_GAMMAS, _MANY_ROWS = 10, 7, 50_000
+_MOST_WORK = 2e10
+"""Rows × arms × width³. Beyond it, a whole sweep of a log takes minutes."""
+_MOST_WEIGHTS = 10
+"""A log cannot fit more than so many weights for each of its unusual rewards, such as clicks."""
 
 _TEMPLATE = """\
 # How fast should a policy forget on this data?
@@ -38,6 +44,7 @@ _FIXED = "0.1  # not swept: a policy learns from the logged actions, so explorin
 _NOT_CHOSEN = (
     'estimator = "dr" learns from every row, but cannot choose the exploration, so that is fixed'
 )
+_NARROWED = "so many features and actions make a run slow, so the sweep has one ridge and fewer γ"
 
 
 def first_experiment(data: Path, given: Mapping[str, Any], folder: Path) -> tuple[str, str]:
@@ -46,12 +53,19 @@ def first_experiment(data: Path, given: Mapping[str, Any], folder: Path) -> tupl
     `given` has the keys of the `data` table that the user named, and the others are guessed.
     """
     sheet = read_sheet(data)
-    columns, guesses = guess(sheet, given)
-    if is_log := columns.kind == "logged":
-        columns = dataclasses.replace(columns, estimator="dr")
-    stream = columns.stream(sheet)
+    columns, guesses, stream = _read(sheet, given)
+    notes = [_NOT_CHOSEN] if (is_log := stream.kind == "logged") else []
+    may_drop = _is_slow(stream) and not {"features", "categorical"} & set(given)
+    if may_drop and (reason := _too_many_features(stream)):
+        columns, without, stream = _read(sheet, {**given, "features": []})
+        guesses = [line for line in guesses if line in without]  # the note speaks for the features
+        notes.append(reason)
+    gammas, factors = _GAMMAS, [0.1, 1, 10]
+    if _is_slow(stream):
+        gammas, factors, notes = _FEWER_GAMMAS, [1], [*notes, _NARROWED]
+
     rows, ridge = len(stream.rewards), stream.calibration().ridge
-    forgetting = np.geomspace(0.5, 2 / max(rows, 20), _GAMMAS)
+    forgetting = np.geomspace(0.5, 2 / max(rows, 20), gammas)
     named = {key: value for key, value in vars(columns).items() if value is not None}
     keys = {"kind": named.pop("kind"), "path": _relative(data, folder)} | named
     text = _TEMPLATE.format(
@@ -61,15 +75,39 @@ def first_experiment(data: Path, given: Mapping[str, Any], folder: Path) -> tupl
             f"{key} = {json.dumps(one, ensure_ascii=False)}" for key, one in keys.items()
         ),
         gammas=[*dict.fromkeys(round(1 - float(f"{one:.1g}"), 12) for one in forgetting), 1],
-        ridges=[float(f"{ridge * factor:.1g}") for factor in (0.1, 1, 10)],
+        ridges=[float(f"{ridge * factor:.1g}") for factor in factors],
         exploration=_FIXED if is_log else _SWEPT,
     )
     lines = [f"Read {rows:,} rows of {data} as {stream.kind} data:"]
     lines += [f"  {line}" for line in guesses]
     if stream.kind != "table":
         lines.append(f"  arms: {listing(stream.arms, 100)}")
-    notes = [*stream.warnings, *[_NOT_CHOSEN] * is_log]
-    return text, "\n".join([*lines, *(f"Note: {note}" for note in notes)])
+    return text, "\n".join([*lines, *(f"Note: {note}" for note in (*stream.warnings, *notes))])
+
+
+def _read(sheet: Sheet, given: Mapping[str, Any]) -> tuple[Columns, list[str], Stream]:
+    columns, guesses = guess(sheet, given)
+    if columns.kind == "logged":
+        columns = dataclasses.replace(columns, estimator="dr")
+    return columns, guesses, columns.stream(sheet)
+
+
+def _is_slow(stream: Stream) -> bool:
+    return stream.kind == "logged" and stream.rewards.size * stream.encoder.width**3 > _MOST_WORK
+
+
+def _too_many_features(stream: Stream) -> str | None:
+    """Say why a log cannot bear its features, or return None if it may."""
+    weights, unusual = len(stream.arms) * stream.encoder.width, stream.about()["unusual_rewards"]
+    if weights <= _MOST_WEIGHTS * unusual:
+        return None
+    names = listing([*stream.encoder.scales, *stream.encoder.values])
+    return (
+        f"the features ({names}) are left out. They need {weights:,} "
+        f"weights, and only {unusual:,} rewards differ from the commonest, which is too few to fit "
+        "them. Name a few with --features, or delete `features = []` from the file to run them "
+        "all, slowly"
+    )
 
 
 def _relative(path: Path, folder: Path) -> str:

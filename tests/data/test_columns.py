@@ -111,6 +111,12 @@ def test_many_actions_give_their_noise_and_one_logged_once_is_not_the_best():
     assert 0.8 < stream.calibration().noise < 1.1
 
 
+def test_an_action_that_was_logged_once_is_not_the_best_under_weights_either():
+    rows = pd.DataFrame({"a": [0, 1] * 500 + [2], "r": [0, 1] * 500 + [900], "p": 0.5})
+    columns = Columns("logged", action="a", reward="r", propensity="p", estimator="snips")
+    assert columns.stream(read_sheet(rows)).best_fixed_arm(np.array([0, 500, 1001])).name == "1"
+
+
 def test_two_spellings_of_a_value_are_warned_of():
     table = log()
     table.loc[7, "city"] = "KÖLN"

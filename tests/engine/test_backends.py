@@ -20,11 +20,12 @@ from jaxbandits.engine.memo import Memo
 from jaxbandits.experiments import reading
 from jaxbandits.kernel.runtime import Kernel
 from tests.helpers import CPU, NAMES, environ, final, python, simulate
-from tests.own import Always, Greedy, Pendulum, Textbook
+from tests.own import Always, Brownian, Cloud, Greedy, Laplace, Pendulum, Textbook
 
 _rng = np.random.default_rng(0)
 _ROWS = {"x": _rng.normal(size=1200), "a": _rng.integers(0, 3, 1200)}
 _LOG = _ROWS | {"r": _rng.random(1200), "p": _rng.choice([0.25, 0.5], 1200)}
+_LOGGED = {"kind": "logged", "path": _LOG, "action": "a", "reward": "r", "propensity": "p"}
 _TABLE = np.where(_rng.random((1200, 3)) < [0, 0.2, 0.2], np.nan, _rng.random((1200, 3)))
 WORLDS = {
     "walk": {"drift": {"kind": "walk", "path_length": [1, 3]}, "dim": 5, "arms": "cube"},
@@ -34,11 +35,13 @@ WORLDS = {
     "still": {"drift": "none", "link": "exp"},
     "given": {"arms": np.eye(3), "drift": _rng.uniform(-0.5, 0.5, (40, 3))},
     "own drift": {"drift": {"kind": Pendulum}},
+    "own parts": {"arms": Cloud, "reward": Laplace},
+    "own world": {"kind": Brownian, "speed": [0.05, 0.2]},
+    "late, with heavy tails": {"delay": 5, "batch": 3, "reward": "student"},
     "table": {"data": {"kind": "table", "path": _TABLE}},
     "labelled": {"data": {"kind": "labelled", "path": _ROWS, "label": "a"}},
-    "logged": {
-        "data": {"kind": "logged", "path": _LOG, "action": "a", "reward": "r", "propensity": "p"}
-    },
+    "logged": {"data": _LOGGED},
+    "doubly robust": {"data": _LOGGED | {"estimator": "dr"}, "delay": 2},
 }
 
 
@@ -143,7 +146,7 @@ def test_auto_leaves_a_few_large_matrices_to_lapack():
     def chosen(trials):
         table = {"environment": {"dim": 200}, "policy": "oful", "horizon": 9, "trials": trials}
         one = reading.from_table(table, Path())
-        task = plan.cut(one, find_grids(one), plan.LAYOUT, [trials], CPU)[0]
+        task = plan.cut(one, find_grids(one), plan.LAYOUT, CPU)[0]
         return task.chunk.routes[0].backend
 
     assert (chosen(1), chosen(16)) == ("xla", "kernel")

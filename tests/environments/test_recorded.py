@@ -114,6 +114,15 @@ def test_replay_of_a_non_uniform_log_recovers_a_fixed_policys_value():
     assert frame.reward[frame.action == (frame.user == "new")].mean() > values[0] + 15 * error
 
 
+def test_a_log_without_an_estimator_is_replayed_as_in_the_first_release():
+    policy = {"name": "lb-weight-ucb", "gamma": [0.9, 1], "exploration": 0.1}
+    summary = simulate(log(8000, 6)[1], policy, trials=1, dtype="float64").summary()
+    np.testing.assert_allclose(
+        summary[["accepted", "reward_mean", "reward_low", "fixed_reward"]],
+        [[763, 0.76933159, 0.72633762, 0.74575759], [862, 0.58004640, 0.54271308, 0.74575759]],
+    )
+
+
 def test_a_rejected_row_teaches_nothing_and_too_few_accepted_rows_are_warned_of():
     with pytest.warns(jb.DataWarning, match=r"accepted \d+ of 900 rows, .* too few"):
         data = simulate(log(900, 3)[1], ByContext, trials=1, record=["accepted", "score"]).data
