@@ -59,6 +59,7 @@ _LOOKS = {
     "bob-scb-weight-ucb": (_BLUE, "-."),
     "dal-oful": (_SKY, "-."),
     "dal-glm-ucb": (_SKY, "-."),
+    "square-cb": (_INDIGO, "--"),
     "uniform": (_GREY, "-"),
 }
 _BY_CLASS = {name.replace("-", ""): look for name, look in _LOOKS.items()}
