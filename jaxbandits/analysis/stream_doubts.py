@@ -23,9 +23,14 @@ _OVERWEIGHT = (
 )
 
 
+def is_weighted(stream: Mapping[str, Any]) -> bool:
+    """Whether a file was scored by importance weights."""
+    return stream.get("estimator") in ("dr", "snips")
+
+
 def of_rounds(stream: Mapping[str, Any], configs: pd.DataFrame, rounds: Floats) -> Iterator[str]:
     """Doubt the number of `rounds` from which each of one world's configs learnt."""
-    is_replay = stream["kind"] == "logged" and "reward_range" not in stream
+    is_replay = stream["kind"] == "logged" and not is_weighted(stream)
     horizons = configs["horizon"].to_numpy()
     needed = max(FEWEST_ROUNDS, FEWEST_PER_PARAMETER * int(configs["dim"].max()))
     if (fewest := rounds.min()) < needed:

@@ -4,6 +4,7 @@ Trials on one file differ only in their random draws, so their spread says littl
 Here the replicates are blocks of time, and settings are compared block by block.
 """
 
+import dataclasses
 import functools
 import json
 from typing import Any
@@ -69,7 +70,7 @@ class StreamAnalysis(Analysis):
 
     def is_weighted(self, config: int) -> bool:
         """Whether a config was scored by importance weights, under "dr" or "snips"."""
-        return "reward_range" in self.stream_at(config)
+        return stream_doubts.is_weighted(self.stream_at(config))
 
     def is_thin(self, config: int) -> bool:
         """Whether a config's effective sample size is too small to tell it from others."""
@@ -241,7 +242,7 @@ class StreamAnalysis(Analysis):
 
     @functools.cached_property
     def _reward_range(self) -> Floats:
-        """(config, 2): the least and the greatest reward of a weighted log, and otherwise NaN."""
+        """(config, 2): the least and the greatest reward of a log, or NaN if they are unknown."""
         streams = map(self.streams.__getitem__, self._world_names)
         return np.array([stream.get("reward_range", [np.nan, np.nan]) for stream in streams])
 
@@ -255,9 +256,12 @@ class StreamAnalysis(Analysis):
 
     def _estimate(self, prefix: str, rounds: Floats) -> Estimate:
         blocks = replicates(self.by_block(f"{prefix}_reward"), rounds)
-        if f"{prefix}_weight" not in self.data:
-            return Estimate.plain(blocks)
-        return Estimate.weighted(blocks, self._support(prefix), self._reward_range)
+        count = rounds.sum(axis=1)
+        support = Support(count, count, count)  # each row that counts has a weight of 1
+        if f"{prefix}_weight" in self.data:
+            given = self._support(prefix)
+            support = Support(*np.where(np.isnan(given.weight), count, dataclasses.astuple(given)))
+        return Estimate.weighted(blocks, support, self._reward_range)
 
     def _support(self, prefix: str, configs: Any = slice(None)) -> Support:
         names = "block_rounds", f"{prefix}_weight", f"{prefix}_square"

@@ -154,7 +154,7 @@ class Stream:
             "least_propensity": least,
             "warnings": list(self.warnings),
         }
-        if self.is_weighted:
+        if self.kind == "logged":
             values, counts = np.unique_counts(np.nansum(self.rewards, axis=1))
             about["reward_range"] = [float(values[0]), float(values[-1])]
             about["unusual_rewards"] = int(counts.sum() - counts.max())

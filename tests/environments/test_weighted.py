@@ -136,6 +136,17 @@ def test_a_policy_that_met_no_click_is_not_sure_of_it():
     assert 3 < row.reward_high * row.effective_rows < 5  # about the rule of three
 
 
+def test_replay_that_met_no_click_is_not_sure_of_it_either():
+    frame = log(4000, 2)
+    frame["reward"] = 1.0 * ((frame.action != (frame.user == "new")) & (frame.index % 100 == 0))
+    with pytest.warns(jb.DataWarning):
+        both = simulate([world(frame, "replay"), world(frame)], Contrary, trials=1).summary()
+        alone = simulate(world(frame, "replay"), Contrary, trials=1).summary()
+    for row in (both.iloc[0], alone.iloc[0]):
+        assert (row.reward_low, row.reward_mean) == (0, 0)
+        assert 3 < row.reward_high * row.accepted < 5
+
+
 def test_a_thin_log_recommends_nothing():
     policy = UCB | {"gamma": [0.9, 0.99, 1]}
     with pytest.warns(jb.DataWarning, match=r"effective sample size is as low as \d+ of 600 rows"):
