@@ -6,7 +6,6 @@ import pytest
 import xarray as xr
 
 import jaxbandits as jb
-from jaxbandits.analysis import result as result_module
 from tests.helpers import simulate
 from tests.own import Always
 
@@ -70,7 +69,7 @@ def test_a_label_is_no_formula(out):
 @pytest.mark.slow
 def test_memory_disk_and_a_saved_copy_agree(out, tmp_path, monkeypatch):
     in_memory = simulate(WORLD, POLICIES, **OPTIONS)
-    monkeypatch.setattr(result_module, "EAGER_BYTES", 0)
+    monkeypatch.setattr("jaxbandits.store.folder.EAGER_BYTES", 0)
     lazy = jb.load(out)
     lazy.save(tmp_path)
     for other in (lazy, jb.load(tmp_path)):
