@@ -157,3 +157,13 @@ def test_init_says_so_when_a_few_clicks_cannot_fit_many_features(tmp_path):
     text, note = first_experiment(tmp_path / "log.csv", {"features": ["city"]}, tmp_path)
     assert tomllib.loads(text)["environment"]["data"]["features"] == ["city"]
     assert "one ridge and fewer γ" in note
+
+
+@pytest.mark.parametrize("ids", [["004", "04", "4"], ["2.1", "2.10", "3"]])
+def test_actions_that_are_equal_as_numbers_stay_apart(ids, tmp_path):
+    rows = [f"{ids[row % 3]},{row % 3},0.3333" for row in range(30)]
+    (tmp_path / "log.csv").write_text("\n".join(["action,reward,p", *rows]), encoding="utf-8")
+    stream = stream_of(tmp_path / "log.csv")
+    assert dict(zip(stream.arms, np.nanmean(stream.rewards, axis=0), strict=True)) == {
+        one: reward for reward, one in enumerate(ids)
+    }
