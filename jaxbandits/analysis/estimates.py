@@ -41,7 +41,7 @@ class Support:
     @property
     def unseen(self) -> Floats:
         """The share of the rows for which no weight stands, beyond what chance explains."""
-        seen: Floats = (self.weight + _CHANCE * np.sqrt(self.square)) / self.rows
+        seen: Floats = (self.weight + _CHANCE * np.sqrt(self.square)) / np.maximum(self.rows, 1)
         return (1 - seen).clip(min=0)
 
 
