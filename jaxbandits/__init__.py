@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from jaxbandits.numerics.links import Exponential, Identity, Link, Logistic
     from jaxbandits.numerics.pytree import static
     from jaxbandits.policies.adaptive import AutoWeightUCB
+    from jaxbandits.policies.auto import AutoUCB
     from jaxbandits.policies.base import Info, Policy, Resolved
     from jaxbandits.policies.bob import BOB
     from jaxbandits.policies.dal import DAL
@@ -90,6 +91,7 @@ __all__ = [
     "SWUCB",
     "Agent",
     "Arms",
+    "AutoUCB",
     "AutoWeightUCB",
     "BOBGLBWeightUCB",
     "BOBSCBWeightUCB",
@@ -178,6 +180,7 @@ _HOMES = {
     "numerics.links": ("Exponential", "Identity", "Link", "Logistic"),
     "numerics.pytree": ("static",),
     "policies.adaptive": ("AutoWeightUCB",),
+    "policies.auto": ("AutoUCB",),
     "policies.base": ("Info", "Policy", "Resolved"),
     "policies.bob": ("BOB",),
     "policies.dal": ("DAL",),

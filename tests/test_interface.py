@@ -25,7 +25,7 @@ def test_names():
         *("simulate", "load", "Result", "Scaling", "regret_bound", "rollout", "Run", "trial_key"),
         *("make_environment", "make_policy", "check_policy", "choose", "static"),
         *("Policy", "Info", "Problem", "Drift", "Space", "Link", "Agent", "Decision", "SquareCB"),
-        *("Arms", "Reward", "Environment", "Round", "check_environment"),
+        *("Arms", "Reward", "Environment", "Round", "check_environment", "AutoUCB"),
         *("InputError", "DataWarning", "NumericsWarning", "__version__"),
         *("make_problem", "Resolved", "radii", "tuning", "Identity", "Logistic", "Exponential"),
         *("Learner", "Discount", "Window", "Forever", "Ridge", "QuasiLikelihood", "OnePass"),
@@ -205,7 +205,7 @@ def test_policies_and_their_settings():
         f"{glm} {master}": "master-glm-ucb master-log-ucb1",
         f"{glm} {dal}": "dal-glm-ucb",
         "exploration learning_rate optimizer": "square-cb",
-        "": "uniform",
+        "": "uniform auto-ucb",
     }
     assert {name: set(settings_for(name)) for name in ALGORITHMS} == {
         name: set(settings.split())

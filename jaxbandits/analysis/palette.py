@@ -49,6 +49,7 @@ _LOOKS = {
     "sc-d-glucb": (_ORANGE, "-"),
     "sc-sw-glucb": (_SKY, "--"),
     "auto-weight-ucb": (_BLACK, "-"),
+    "auto-ucb": (_PINK, "-"),
     "d-lin-ts": (_SKY, "-"),
     "d-rand-lin-ucb": (_GREEN, "-"),
     "domd-glb": (_ORANGE, "-"),

@@ -11,6 +11,7 @@ from jaxbandits.errors import DataWarning, InputError, NumericsWarning
 from jaxbandits.live import inputs
 from jaxbandits.live.steps import Trouble
 from jaxbandits.numerics.links import Exponential, Logistic
+from jaxbandits.policies.auto import AutoUCB
 from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.theory.problem import Problem
 
@@ -35,6 +36,8 @@ class Doubts:
             float(resolved.settings.get(f"assumed_{name}", getattr(problem, name)))
             for name in ("arm_norm", "radius", "noise")
         )
+        if isinstance(policy, AutoUCB):  # it goes by none of them
+            self.arm_norm = self._radius = self._noise = math.inf
         reach = 1.01 * self.arm_norm * self._radius
         self._low, self._high = problem.link.mean(jnp.array([-reach, reach])).tolist()
         links = {type(problem.link), type(resolved.link)}

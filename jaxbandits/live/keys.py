@@ -12,10 +12,13 @@ import jax
 from jaxbandits.estimators.cyclic import CyclicInverse
 from jaxbandits.estimators.detector import Detector
 from jaxbandits.estimators.history import ByArm, Ring
+from jaxbandits.estimators.kalman import Filters, Gaussian
 from jaxbandits.estimators.likelihood import Fit
 from jaxbandits.estimators.moments import Moments
+from jaxbandits.estimators.scales import Scales
 from jaxbandits.numerics.gram import Gram, Whitener
 from jaxbandits.policies.adaptive import AutoState
+from jaxbandits.policies.auto import MixtureState
 from jaxbandits.policies.bob import BOBState
 from jaxbandits.policies.dal import DALState
 from jaxbandits.policies.learner import LearnerState
@@ -65,6 +68,26 @@ KEYS: Names = {
         "weights": "posterior",
         "fits": "",
         "moments": "sums",
+    },
+    Gaussian: {"mean": "mean", "covariance": "covariance"},
+    Filters: {"mean": "means", "covariance": "covariances"},
+    Scales: {
+        "rounds": "t",
+        "reward_square": "mean_rr",
+        "arm_square": "mean_xx",
+        "signal_square": "mean_zz",
+        "slope": "mean_slope",
+        "dispersion": "dispersion",
+        "information": "information",
+    },
+    MixtureState: {
+        "problem": "problem",
+        "scales": "",
+        "weights": "posterior",
+        "ages": "ages",
+        "walks": "walks",
+        "swings": "swings",
+        "belief": "belief",
     },
     SquareState: {"problem": "problem", "rounds": "t", "theta": "theta", "optimizer": "optimizer"},
     RestartState: {"problem": "problem", "key": "seed", "rounds": "t", "inner": "base"},

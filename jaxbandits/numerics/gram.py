@@ -93,6 +93,13 @@ class Gram(Pytree):
     def __matmul__(self, vector: Array) -> Array:
         return product(self.matrix, vector)
 
+    def lengths(self, arms: Arms) -> Array:
+        """sqrt(x'Mx) for each arm x, where M is this."""
+        blocks = math.prod(self.matrix.shape[:-2])
+        rows, matrix = _by_block(arms, blocks), self.matrix
+        matrix = matrix.reshape(matrix.shape[-2:]) if blocks == 1 else matrix
+        return _lengths(arms, jnp.maximum(jnp.vecdot(rows @ matrix, rows), 0))
+
     def root(self, ridge: Scalar) -> Array:
         """The lower triangular C with CC' = this + `ridge` I, in the shape of `matrix`.
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from jaxbandits.policies import published
 from jaxbandits.policies.adaptive import AutoWeightUCB
+from jaxbandits.policies.auto import AutoUCB
 from jaxbandits.policies.base import Policy, Wrapper
 from jaxbandits.policies.bob import BOB
 from jaxbandits.policies.dal import DAL
@@ -51,6 +52,7 @@ ALGORITHMS = {
     "sw-glm-ucb": Algorithm(published.SWGLMUCB, "SW-GLM-UCB"),
     "uniform": Algorithm(Uniform, "Uniform"),
     "square-cb": Algorithm(SquareCB, "SquareCB"),
+    "auto-ucb": Algorithm(AutoUCB, "Auto-UCB"),
 }
 
 WRAPPERS: dict[str, type[Wrapper[Any]]] = {

@@ -8,7 +8,7 @@ import jaxbandits as jb
 from tests.helpers import NAMES, final, simulate
 from tests.own import Always, Greedy
 
-QUICK = {"lb-weight-ucb", "sw-ucb", "glb-weight-ucb", "auto-weight-ucb", "uniform"}
+QUICK = {"lb-weight-ucb", "sw-ucb", "glb-weight-ucb", "auto-weight-ucb", "auto-ucb", "uniform"}
 
 
 @pytest.mark.parametrize(

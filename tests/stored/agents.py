@@ -40,7 +40,7 @@ def play(agent, name, rounds, last):
 
 def new_agent(name):
     table, arguments = MORE.get(name, ({"name": name}, {"fixed_arms": 5} if "dal" in name else {}))
-    if name != "uniform":
+    if name not in ("uniform", "auto-ucb"):
         assume = {"path_length": 1, "changes": 2}
         ridge = {} if name == "square-cb" else {"ridge": 0.5}
         table = ridge | {"exploration": 0.1, "assume": assume} | table

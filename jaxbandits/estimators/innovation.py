@@ -1,0 +1,68 @@
+"""What one reward tells each of several filters, which predicted x'θ ~ N(mean, variance)."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.links import Link
+from jaxbandits.numerics.pytree import Pytree
+
+DEGREES = 11
+"""Of Student's density. An odd number makes its power a whole one."""
+NEWTON_STEPS = 2
+HIGHEST = 30
+"""A higher prediction of x'θ is taken to be this, since the exp link would soon overflow."""
+_TINY = 1e-20
+
+
+class Innovation(Pytree):
+    """Each field is (filters,)."""
+
+    step: Array
+    """The mean of θ moves by Px times this."""
+    precision: Array
+    """Its covariance shrinks by Pxx'P times this."""
+    likelihood: Array
+    """Of the reward, up to a factor that the filters share."""
+    noise_share: Array
+    """How much of the reward's predicted variance was noise."""
+    surprise: Array
+    """The squared error over that variance, which should be 1 on average."""
+
+
+def linear(mean: Array, variance: Array, noise: Array, reward: Array, limit: Array) -> Innovation:
+    """Kalman's correction, for errors that are clipped at `limit`.
+
+    The likelihood is Student's, so that one outlier is not taken for a jump.
+    """
+    error, precision = reward - mean, 1 / (variance + noise)
+    spread = DEGREES + error**2 * precision
+    likelihood = jnp.sqrt(precision) * (spread.min() / spread) ** ((DEGREES + 1) // 2)
+    error = jnp.clip(error, -limit, limit)
+    step = error * precision
+    return Innovation(step, precision, likelihood, noise * precision, error * step)
+
+
+def curved(
+    mean: Array, variance: Array, noise: Array, reward: Array, link: Link, origin: Array
+) -> Innovation:
+    """Laplace's approximation, for a reward of mean μ(x'θ) and variance `noise` μ'(x'θ).
+
+    Newton's steps to the mode are damped by the logarithm, which keeps the exp link finite. The
+    quasi-likelihood is the integral of r - μ from any `origin` nearby, by Simpson's rule.
+    """
+    mean, origin = jnp.minimum(mean, HIGHEST), jnp.minimum(origin, HIGHEST)
+    variance, move = jnp.maximum(variance, _TINY), jnp.zeros_like(mean)
+    for _ in range(NEWTON_STEPS):
+        gradient = variance * (reward - link.mean(mean + move)) - noise * move
+        newton = gradient / (noise + variance * link.slope(mean + move))
+        move += jnp.sign(newton) * jnp.log1p(jnp.abs(newton))
+    mode, step = mean + move, move / variance
+
+    average = (link.mean(origin) + 4 * link.mean((origin + mode) / 2) + link.mean(mode)) / 6
+    fit = (mode - origin) * (reward - average) / noise - move * step / 2
+    noise_share = noise / (noise + variance * link.slope(mode))
+    likelihood = jnp.exp(fit - fit.max()) * jnp.sqrt(noise_share)
+    expected = noise * jnp.maximum(link.slope(mean), _TINY) / noise_share
+    surprise = (reward - link.mean(mean)) ** 2 / expected
+    precision = noise_share * link.slope(mode) / noise
+    return Innovation(step, precision, likelihood, noise_share, surprise)

@@ -1,0 +1,176 @@
+"""auto-ucb against its transcription, under a change of units, and over very long runs."""
+
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+import jaxbandits as jb
+from jaxbandits.estimators import innovation
+from jaxbandits.experiments import presets
+from jaxbandits.numerics.gram import DisjointArms, dense
+from tests.helpers import final, simulate
+from tests.kernel.harness import kernel_jit
+from tests.reference import mixture
+
+POLICY = jb.AutoUCB()
+
+
+@kernel_jit
+def told(problem, arms, actions, rewards):
+    def step(state, round_):
+        offered, action, reward = round_
+        _, state, info = POLICY.select(state, offered, None, jax.random.key(0))
+        return POLICY.update(state, action, dense(offered)[action], reward), info
+
+    return jax.lax.scan(step, POLICY.init(problem, None), (arms, actions, rewards))[1]
+
+
+@pytest.mark.parametrize(
+    ("link", "blocks", "is_bernoulli"),
+    [
+        ("identity", 1, False),
+        ("identity", 3, False),
+        ("logistic", 1, True),
+        ("logistic", 3, None),
+        ("exp", 1, False),
+    ],
+)
+def test_each_round_follows_the_transcription(link, blocks, is_bernoulli, float64):
+    rng, rounds, dim = np.random.default_rng(blocks), 160, 3 if blocks == 1 else 6
+    features, actions = rng.normal(0, 0.6, (rounds, 3, dim // blocks)), rng.integers(3, size=rounds)
+    arms = features if blocks == 1 else DisjointArms(features)
+    rows = np.asarray(jax.vmap(dense)(arms))
+    thetas = np.repeat(rng.normal(0, 1.5, (2, dim)), rounds // 2, axis=0)  # it jumps midway
+    means = mixture.LINKS[link][0](np.vecdot(rows[np.arange(rounds), actions], thetas))
+    if link == "identity":
+        rewards = np.r_[0, 0, rng.normal(means[2:], 0.1)] + 500 * (np.arange(rounds) == 150)
+    else:
+        rewards = 1.0 * (rng.poisson(means) if link == "exp" else rng.random(rounds) < means)
+
+    problem = jb.make_problem(dim=dim, link=link).replace(blocks=blocks, is_bernoulli=is_bernoulli)
+    info, theirs = (
+        told(problem, arms, actions, rewards),
+        mixture.AutoUCB(dim, link, blocks, is_bernoulli),
+    )
+    for t in range(rounds):
+        assert_allclose(info.scores[t], theirs.scores(rows[t]), rtol=1e-7, atol=1e-9)
+        assert info.gamma[t] == pytest.approx(theirs.gamma())
+        theirs.update(rows[t, actions[t]], rewards[t])
+
+
+@pytest.mark.parametrize(("link", "reward"), [(jb.Logistic(), 0.0), (jb.Exponential(), 4.0)])
+def test_laplaces_approximation_is_near_the_exact_posterior(link, reward, float64):
+    means, variances = np.array([0.0, 1.0, 2.0]), np.array([0.5, 0.01, 0.2])
+    found = innovation.curved(means, variances, 1.0, reward, link, 1.0)
+    law = stats.bernoulli if link == jb.Logistic() else stats.poisson
+    grid, evidence = np.linspace(-6, 8, 4001), []
+    for mean, variance, step in zip(means, variances, found.step, strict=True):
+
+        def density(z, prior=stats.norm(mean, np.sqrt(variance))):  # noqa: B008
+            return prior.pdf(z) * law.pmf(reward, link.mean(z))
+
+        mode = optimize.minimize_scalar(lambda z: -density(z), bounds=(-1, 3)).x
+        assert mean + variance * step == pytest.approx(mode, abs=0.02)
+        evidence.append(density(grid).sum())
+    assert_allclose(found.likelihood / found.likelihood.sum(), evidence / sum(evidence), rtol=0.03)
+
+
+def test_a_change_of_units_changes_no_choice_and_it_reads_no_constant():
+    def play(length, radius, policy="auto-ucb"):
+        arms = length * np.random.default_rng(0).normal(size=(12, 3))
+        world = {"arms": arms, "radius": radius, "noise": length * radius / 2}
+        return simulate(world, policy, horizon=600, trials=4, record="action").data.action.values
+
+    plain = play(1, 1)
+    assert len(np.unique(plain)) > 3
+    assert (play(2**-7, 2**20) == plain).all()
+    assert (play(2**9, 2**-25) == plain).all()
+    wrong = {"radius": 90, "noise": 1e-3, "arm_norm": 7, "path_length": 0}
+    assert (play(1, 1, {"name": "auto-ucb", "assume": wrong}) == plain).all()
+
+
+def test_its_memory_follows_a_burst():
+    world = {"noise": 0.3, "drift": {"turns": 4, "start": 0.4, "stop": 0.6}}
+    result = simulate(world, "auto-ucb", horizon=6000, trials=10, record="gamma")
+    memory = np.median(1 / (1 - result.data.recorded_gamma[0].values), axis=0)
+    assert 4 * memory[3000] <= min(memory[2200], memory[-1])
+    assert "gamma_over_time" in result.plot()
+    assert result.summary().backend[0] == "kernel"
+
+
+def test_after_a_jump_its_memory_is_at_most_the_time_since_and_grows_again():
+    world = {"noise": 0.1, "drift": {"kind": "piecewise", "at": [1000]}}
+    result = simulate(world, "auto-ucb", horizon=2000, trials=10, record="gamma")
+    memory = np.median(1 / (1 - result.data.recorded_gamma[0].values), axis=0)
+    assert memory[1030] < 35
+    assert 200 < memory[-1] < 1010
+
+
+def test_on_the_flights_it_is_within_the_interval_of_a_tuned_sweep():
+    path = presets.files()["flights"].with_suffix(".csv")
+    world = {"data": {"kind": "table", "path": str(path), "time": "time"}}
+    sweep = {"name": "lb-weight-ucb", "gamma": [0.7, 0.9, 0.98], "exploration": [0.03, 0.1, 0.3]}
+    gap = simulate(world, ["auto-ucb", sweep | {"ridge": [0.003, 0.03]}]).differences().iloc[0]
+    assert max(abs(gap.ci_low), abs(gap.ci_high)) < 0.02  # uniform play loses 0.03
+
+
+def test_live_it_finds_the_best_arm_near_90_and_plays_on_after_saving(tmp_path):
+    rng, arms, means = np.random.default_rng(0), 30 * np.eye(3), np.array([89, 91, 90])
+
+    def play(agent, noises):
+        for noise in noises:
+            agent.update(arms[arm := agent.select(arms)], means[arm] + noise)
+            yield arm
+
+    with warnings.catch_warnings(action="error"):
+        agent = jb.Agent("auto-ucb", dim=3)
+        assert list(play(agent, rng.normal(size=600)))[300:].count(1) > 270
+    agent.save(tmp_path / "agent.npz")
+    noises = rng.normal(0, 3, size=100)
+    assert list(play(jb.Agent.load(tmp_path / "agent.npz"), noises)) == list(play(agent, noises))
+
+
+@pytest.mark.slow
+def test_float32_serves_a_long_run():
+    world = {"dim": 4, "noise": 0.1, "drift": {"turns": 40}}
+    single, double = (
+        final(simulate(world, "auto-ucb", horizon=100_000, trials=32, dtype=dtype))[0]
+        for dtype in ("float32", "float64")
+    )
+    assert single.mean() == pytest.approx(double.mean(), rel=0.05)
+
+
+@kernel_jit
+def after_ten_million_rounds(problem, x, level, swing):
+    def learn(t, state):
+        return POLICY.update(state, 0, x, level + swing * (1 - 2 * (t % 2)).astype(x.dtype))
+
+    state = jax.lax.fori_loop(jnp.int32(0), jnp.int32(10**7), learn, POLICY.init(problem, None))
+    info = POLICY.select(state, x[None], None, jax.random.key(0))[2]
+    return state.replace(problem=None), info
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("link", "level", "swing"),
+    [
+        ("identity", 0, 0),
+        ("identity", 1, 0),
+        ("identity", 90, 1),
+        ("logistic", 1, 0),
+        ("exp", 1e3, 0),
+    ],
+)
+def test_it_stays_sound_for_ten_million_rounds_of_one_arm(link, level, swing):
+    problem, x = jb.make_problem(dim=3, link=link), jnp.array([0.3, -0.5, 0.81])
+    state, info = after_ten_million_rounds(problem, x, jnp.float32(level), jnp.float32(swing))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, info)))
+    assert info.prediction[0] == pytest.approx(level, rel=0.01, abs=1e-6)
+    for covariance in state.walks.covariance[0], state.swings.covariance[0]:
+        assert (covariance == covariance.mT).all()
+        assert np.linalg.eigvalsh(np.asarray(covariance, float)).min() > 0
