@@ -13,28 +13,27 @@ from jaxbandits.analysis.style import Figures
 
 
 def against_hindsight(analysis: Analysis, is_yardstick: NDArray[np.bool_]) -> pd.DataFrame:
-    """At each `exploration`, every other config's regret over that of the best yardstick config.
+    """Every other config's regret over that of the best yardstick config, grouped by `exploration`.
+    A policy that has none is in every group.
 
     That best is chosen on the very trials that measure it, which flatters the yardstick. The
     interval is paired by trial, through the first-order expansion of the ratio of means.
     """
     summary, rows = analysis.summary, []
-    for exploration, candidates in summary[is_yardstick].groupby("exploration", sort=False):
-        best = candidates.index[int(np.nanargmin(candidates["regret_mean"]))]
-        yardstick = analysis.final[best]
-        is_level = (summary["exploration"] == exploration) | summary["exploration"].isna()
-        for config in summary.index[is_level & ~is_yardstick]:
+    best = int(np.nanargmin(summary["regret_mean"].where(is_yardstick)))
+    yardstick, rivals = analysis.final[best], summary[~is_yardstick]
+    about = {"yardstick": summary.at[best, "policy"], "yardstick_gamma": summary.at[best, "gamma"]}
+    about |= {"yardstick_regret": yardstick.mean()}
+    about |= {"yardstick_exploration": summary.at[best, "exploration"]}
+    for exploration in rivals["exploration"].dropna().unique():
+        for config in rivals.index[rivals["exploration"].fillna(exploration) == exploration]:
             regret = analysis.final[config]
             ratio = regret.mean() / yardstick.mean()
             _, _, low, high = interval(ratio + (regret - ratio * yardstick) / yardstick.mean())
             rows.append(
                 {"exploration": exploration, "label": summary.at[config, "label"]}
                 | {"regret_mean": regret.mean(), "ratio": ratio, "ci_low": low, "ci_high": high}
-                | {
-                    "yardstick": summary.at[best, "policy"],
-                    "yardstick_gamma": summary.at[best, "gamma"],
-                }
-                | {"yardstick_regret": yardstick.mean()}
+                | about
             )
     return pd.DataFrame(rows)
 
@@ -68,5 +67,7 @@ def draw(rows: pd.DataFrame) -> Figures:
         axes.axvline(0.5, color="white", linewidth=4)
         axes.set_title(title, fontsize=11)
         axes.grid(False)
-    figure.suptitle("Regret over that of the best fixed γ in hindsight (blue is better)")
+    figure.suptitle(
+        "Regret over that of the best fixed γ and exploration in hindsight (blue is better)"
+    )
     return Figures(leaderboard=figure)

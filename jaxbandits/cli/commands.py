@@ -73,7 +73,7 @@ def leaderboard(
     workers: Workers = None,
     replace: Replace = False,
 ) -> None:
-    """Rank the policies in twelve worlds, against the best fixed γ in hindsight."""
+    """Rank the policies in twelve worlds, against the best fixed setting in hindsight."""
     from jaxbandits.cli import text
     from jaxbandits.experiments.leaderboard import leaderboard
 

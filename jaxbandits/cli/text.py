@@ -98,7 +98,7 @@ def show_standings(rows: pd.DataFrame) -> None:
     from jaxbandits.analysis import standings
 
     for title, grid in standings.grids(rows):
-        show(f"Regret over the best fixed γ's: {title}", grid.reset_index())
+        show(f"Regret over the best fixed setting's: {title}", grid.reset_index())
 
 
 def _paragraphs(texts: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""The preset `leaderboard`, with each policy against the fixed γ that was best in hindsight."""
+"""The preset `leaderboard`, with each policy against the best fixed setting in hindsight."""
 
 import dataclasses
 import json

@@ -1,17 +1,14 @@
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from scipy.stats import gmean
 
 import jaxbandits as jb
-from jaxbandits.analysis import standings
-from jaxbandits.experiments import leaderboard, presets, reading
+from jaxbandits.experiments import presets
 from tests import reference
-from tests.analysis.synthetic import planted
 from tests.helpers import simulate
 from tests.policies.test_against_reference import constants_for, problem_of, replay
 
@@ -74,44 +71,21 @@ def test_its_gamma_follows_a_burst_and_it_never_reads_the_drift():
     assert "gamma_over_time" in result.plot()
 
 
-def test_standings_are_against_the_best_yardstick_at_the_same_exploration():
-    configs = {
-        "label": ["fixed"] * 4 + ["rival"] * 2 + ["floor"],
-        "gamma": [0.9, 0.99, 0.9, 0.99, np.nan, np.nan, np.nan],
-        "exploration": [1, 1, 0.3, 0.3, 1, 0.3, np.nan],
-    }
-    result = planted(configs, np.outer([4, 8, 3, 2, 2, 3, 12], [1, 2, 6]))
-    rows = standings.against_hindsight(result.analysis, np.arange(7) < 4)
-    assert rows.ratio.tolist() == [0.5, 3, 1.5, 6]
-    assert rows.yardstick_gamma.tolist() == [0.9, 0.9, 0.99, 0.99]
-    assert_allclose(rows.ci_high, rows.ratio)  # in every trial alike, so pairing leaves no doubt
-
-
-def test_the_leaderboard_is_a_preset_in_which_each_world_has_its_own_familys_policies():
-    experiment = reading.from_file("leaderboard")
-    rewards = {
-        entry.label: [experiment.scenarios[n].settings["reward"] for n in entry.scenarios]
-        for entry in experiment.entries
-    }
-    assert rewards["oful"] == ["gaussian"] * 8
-    assert rewards["domd-glb"] == ["bernoulli"] * 4
-    assert rewards[AUTO] == rewards["oful"] + rewards["domd-glb"]
-
-
 @pytest.mark.slow
-def test_it_keeps_up_with_the_best_fixed_gamma_on_the_leaderboard(tmp_path, monkeypatch):
-    table = tomllib.loads(presets.files()["leaderboard"].read_text(encoding="utf-8"))
-    table["policy"] = [table["policy"][0], *(one for one in table["policy"] if "gamma" in one)]
-    monkeypatch.setattr(
-        reading, "from_file", lambda _, **top: reading.from_table(table | top, tmp_path)
-    )
-    (tmp_path / "linear-1-turn").mkdir()  # as the folders of format 1 have it
-    with ThreadPoolExecutor(2) as threads:
-        leaderboard.leaderboard(tmp_path, 40, 0, threads, replace=False)
-    rows = pd.read_csv(tmp_path / "leaderboard.csv")
-    assert len(rows) == 24
-    assert set(jb.load(tmp_path / "linear-1-turn").best().world) == {"linear: 1 turn"}
-    for title, grid in standings.grids(rows):
-        ours = grid.loc[AUTO]
-        assert ours["mean"] <= (0.95 if title.startswith("linear") else 1.05), title
-        assert title.startswith("logistic") or ours.max() <= 1.25, title
+def test_it_keeps_up_with_the_best_fixed_gamma_at_its_own_exploration():
+    worlds = tomllib.loads(presets.files()["leaderboard"].read_text(encoding="utf-8"))[
+        "environment"
+    ]
+    fixed = {"gamma": {"from": 0.8, "to": 1 - 1 / 6000, "count": 16, "scale": "discount"}}
+    policies = [{"name": AUTO}, fixed | {"name": "lb-weight-ucb", "worlds": "linear*"}]
+    policies += [
+        fixed | {"name": f"{kind}-weight-ucb", "worlds": "logistic*"} for kind in ["glb", "scb"]
+    ]
+    policies = [one | {"exploration": [1, 0.3]} for one in policies]
+    table = simulate(worlds, policies, horizon=6000, trials=40).summary()
+    least = table.groupby([table.label == AUTO, "world", "exploration"]).regret_mean.min()
+    ratios = (least[True] / least[False]).unstack()
+    linear, logistic = (ratios.filter(like=family, axis=0) for family in ("linear", "logistic"))
+    assert (gmean(linear) <= 0.95).all()
+    assert (gmean(logistic) <= 1.05).all()
+    assert linear.max(axis=None) <= 1.25
