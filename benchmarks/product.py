@@ -15,7 +15,7 @@ def _result(work: Work, backend: str) -> Result:
     drift: dict[str, Any] = {"turns": work.turns}
     if work.swept == "path_length":
         drift = {"path_length": work.values}
-    else:
+    elif work.swept:
         policy[work.swept] = work.values
     if work.periods:
         policy["period"] = work.periods

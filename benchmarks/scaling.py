@@ -40,16 +40,19 @@ def cores() -> bool:
 
 
 def adaptive() -> bool:
-    """What it costs to learn γ: over a grid of settings, and over trials alone."""
+    """What it costs to learn γ, and to learn everything."""
     rows = []
-    for work in (LINEAR, replace(LINEAR, values=(0.99,), trials=256)):
+    for dim, arms, trials in ((2, 50, 1024), (5, 10, 512), (10, 50, 128), (20, 30, 64)):
+        work = replace(LINEAR, values=(0.99,), trials=trials, dim=dim, arms=arms)
         learning = replace(work, policy="auto-weight-ucb", swept="exploration")  # it has no γ
-        timings = race([Entrant("product", one, 2) for one in (work, learning)])
+        works = work, learning, replace(work, policy="auto-ucb", swept="")
+        timings = race([Entrant("product", one, 2) for one in works])
         rows += [
-            [one.work.policy, *one.cells(), f"{one.seconds / timings[0].seconds:.1f}×"]
+            [one.work.policy, f"{dim}, {arms}", *one.cells(), f"{ratio:.1f}×"]
             for one in timings
+            for ratio in [one.seconds / timings[0].seconds]
         ]
-    print_table(["policy", *COLUMNS, "time over the first"], rows)
+    print_table(["policy", "d, arms", *COLUMNS, "time over the first"], rows)
     return True
 
 

@@ -31,7 +31,8 @@ class Work:
     arms: int = 50
     turns: float = 1
     radius: float = 1
-    swept: Literal["gamma", "path_length", "exploration"] = "gamma"
+    swept: Literal["gamma", "path_length", "exploration", ""] = "gamma"
+    """Empty for a policy that has no settings."""
     periods: tuple[int, ...] = ()
     """Of a restarted policy, each tried with each of `values`."""
     fresh: bool = False

@@ -37,6 +37,9 @@ ridge = {ridges}  # around the λ that the data suggests
 exploration = {exploration}
 
 [[policy]]
+name = "auto-ucb"  # has nothing to tune
+
+[[policy]]
 name = "uniform"  # the floor
 """
 _SWEPT = "[0.03, 0.1, 0.3, 1]  # 1 is the published bonus, which real data seldom repays"
