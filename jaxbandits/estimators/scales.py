@@ -11,7 +11,7 @@ from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.theory.problem import Problem
 
 CURVED_POWER = 2.0
-"""The mean of (x'θ)² that is assumed at first under a curved link, where x'θ has no units."""
+"""The least mean of (x'θ)² that is assumed under a curved link, where x'θ has no units."""
 CURVED_REACH = 10
 """Rewards that are always 0 drive x'θ to -∞. The prior does not follow it beyond this."""
 PRIOR_ROUNDS = 10
@@ -19,7 +19,7 @@ PRIOR_ROUNDS = 10
 NOISE_MEMORY, LEAST_INFORMATION = 2000, 2.0
 LEAST_NOISE = 1e-5
 """Below this share of the rewards' mean square, float32 would lose the covariances."""
-MOST_DISPERSION = 1e3
+MOST_DISPERSION = 1e12
 LARGEST_SQUARE = 1e4
 """No r² counts for more than this many times the mean of those before it."""
 
@@ -34,6 +34,8 @@ class Scales(Pytree):
     """The mean square of the predictions of x'θ."""
     slope: Array
     """The mean of μ' at those predictions."""
+    whole: Array
+    """The share of the rewards that were whole numbers."""
     dispersion: Array
     """The noise's variance, over the rewards' mean square, or over μ' under a curved link."""
     information: Array
@@ -43,14 +45,15 @@ class Scales(Pytree):
     def start(cls, problem: Problem) -> Self:
         zero, dispersion = problem.zeros(), 1 / 2 if _is_linear(problem) else 1
         return cls(
-            jnp.int32(0), zero, zero, zero, zero, zero + dispersion, zero + LEAST_INFORMATION
+            jnp.int32(0), zero, zero, zero, zero, zero, zero + dispersion, zero + LEAST_INFORMATION
         )
 
     def power(self, problem: Problem) -> Array:
-        """The unit of (x'θ)². While every reward has been 0, any unit gives the same choices."""
-        return (
-            _or_one(self.reward_square) if _is_linear(problem) else problem.zeros() + CURVED_POWER
-        )
+        """The unit of (x'θ)². It follows the arms that were played, so that an untried arm may be
+        as good. While every reward has been 0, any unit gives the same choices."""
+        if _is_linear(problem):
+            return _or_one(self.reward_square)
+        return jnp.maximum(self.signal_square, CURVED_POWER)
 
     def unit(self, problem: Problem) -> Array:
         """The unit of the covariances of θ."""
@@ -91,17 +94,21 @@ class Scales(Pytree):
             arm_square=moved(self.arm_square, (x**2).sum()),
             signal_square=moved(self.signal_square, prediction**2),
             slope=moved(self.slope, problem.link.slope(prediction)),
+            whole=moved(self.whole, (reward == jnp.floor(reward)).astype(reward.dtype)),
         )
 
     def judged(self, problem: Problem, told: Innovation, weights: Array) -> Self:
-        """Take a step of Fisher scoring on the dispersion, unless that is Bernoulli's."""
-        if problem.is_bernoulli and not _is_linear(problem):
-            return self
+        """Take a step of Fisher scoring on the dispersion.
+
+        Under a curved link, whole numbers are taken to vary at least as clicks and counts do.
+        Otherwise a long run of zeros would pass for a world without noise.
+        """
         information = self.information + (LEAST_INFORMATION - self.information) / NOISE_MEMORY
         information += (weights * told.noise_share**2).sum()
         score = (weights * told.noise_share * (told.surprise - 1)).sum()
+        least = LEAST_NOISE if _is_linear(problem) else jnp.maximum(self.whole, LEAST_NOISE)
         most = MOST_DISPERSION if isinstance(problem.link, Exponential) else 1
-        dispersion = jnp.clip(self.dispersion * (1 + score / information), LEAST_NOISE, most)
+        dispersion = jnp.clip(self.dispersion * (1 + score / information), least, most)
         return self.replace(dispersion=dispersion, information=information)
 
 

@@ -77,6 +77,7 @@ KEYS: Names = {
         "arm_square": "mean_xx",
         "signal_square": "mean_zz",
         "slope": "mean_slope",
+        "whole": "share_of_whole_rewards",
         "dispersion": "dispersion",
         "information": "information",
     },

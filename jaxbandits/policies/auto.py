@@ -58,7 +58,7 @@ class AutoUCB(Policy[MixtureState]):
     Of the problem it reads only the link and the shapes. It learns the sizes of the noise and of θ,
     takes O(d²) a round, and keeps no history.
 
-    >>> jb.simulate({"drift": "walk"}, "auto-ucb", record=["gamma"])  # doctest: +SKIP
+    >>> jb.simulate({}, "auto-ucb", horizon=6000, record=["gamma"]).plot()  # doctest: +SKIP
     """
 
     takes_disjoint_arms: ClassVar[bool] = True
@@ -127,9 +127,8 @@ def _state(
     problem: Problem, scales: Scales, weights: Array, ages: Array, walks: Filters, swings: Filters
 ) -> MixtureState:
     parts = walks.weighted(weights[_BANKS[0]]), swings.weighted(weights[_BANKS[1]])
-    return MixtureState(
-        problem, scales, weights, ages, walks, swings, jax.tree.map(jnp.add, *parts)
-    )
+    belief = jax.tree.map(jnp.add, *parts)
+    return MixtureState(problem, scales, weights, ages, walks, swings, belief)
 
 
 def _motions(rounds_to_learn: Array) -> tuple[Motion, Motion]:
@@ -137,9 +136,8 @@ def _motions(rounds_to_learn: Array) -> tuple[Motion, Motion]:
     dtype = rounds_to_learn.dtype
     pull = rounds_to_learn * (1 / (2 * WALKS**2)).astype(dtype)
     frequency = jnp.cbrt(rounds_to_learn / DAMPING) * (SWINGS ** (-4 / 3)).astype(dtype)
-    return Motion.walk(jnp.minimum(pull, 1 / 2)), Motion.swing(
-        jnp.minimum(frequency, 1 / 4), DAMPING
-    )
+    pull, frequency = jnp.minimum(pull, 1 / 2), jnp.minimum(frequency, 1 / 4)  # to stay stable
+    return Motion.walk(pull), Motion.swing(frequency, DAMPING)
 
 
 def _sources(belief: Gaussian, prior: Array) -> tuple[Gaussian, Gaussian]:

@@ -30,17 +30,20 @@ def told(problem, arms, actions, rewards):
     return jax.lax.scan(step, POLICY.init(problem, None), (arms, actions, rewards))[1]
 
 
+@kernel_jit
+def played(problem, arms, table):
+    def step(state, rewards):
+        index, state, _ = POLICY.select(state, arms, None, jax.random.key(0))
+        return POLICY.update(state, index, dense(arms)[index], rewards[index]), index
+
+    return jax.lax.scan(step, POLICY.init(problem, None), table)[1]
+
+
 @pytest.mark.parametrize(
-    ("link", "blocks", "is_bernoulli"),
-    [
-        ("identity", 1, False),
-        ("identity", 3, False),
-        ("logistic", 1, True),
-        ("logistic", 3, None),
-        ("exp", 1, False),
-    ],
+    ("link", "blocks"),
+    [("identity", 1), ("identity", 3), ("logistic", 1), ("logistic", 3), ("exp", 1)],
 )
-def test_each_round_follows_the_transcription(link, blocks, is_bernoulli, float64):
+def test_each_round_follows_the_transcription(link, blocks, float64):
     rng, rounds, dim = np.random.default_rng(blocks), 160, 3 if blocks == 1 else 6
     features, actions = rng.normal(0, 0.6, (rounds, 3, dim // blocks)), rng.integers(3, size=rounds)
     arms = features if blocks == 1 else DisjointArms(features)
@@ -49,13 +52,15 @@ def test_each_round_follows_the_transcription(link, blocks, is_bernoulli, float6
     means = mixture.LINKS[link][0](np.vecdot(rows[np.arange(rounds), actions], thetas))
     if link == "identity":
         rewards = np.r_[0, 0, rng.normal(means[2:], 0.1)] + 500 * (np.arange(rounds) == 150)
+    elif link == "exp":
+        rewards = 12.0 * rng.poisson(means)
     else:
-        rewards = 1.0 * (rng.poisson(means) if link == "exp" else rng.random(rounds) < means)
+        rewards = rng.binomial(blocks**2, means) / blocks**2  # clicks, or shares
 
-    problem = jb.make_problem(dim=dim, link=link).replace(blocks=blocks, is_bernoulli=is_bernoulli)
+    problem = jb.make_problem(dim=dim, link=link).replace(blocks=blocks)
     info, theirs = (
         told(problem, arms, actions, rewards),
-        mixture.AutoUCB(dim, link, blocks, is_bernoulli),
+        mixture.AutoUCB(dim, link, blocks),
     )
     for t in range(rounds):
         assert_allclose(info.scores[t], theirs.scores(rows[t]), rtol=1e-7, atol=1e-9)
@@ -117,6 +122,28 @@ def test_on_the_flights_it_is_within_the_interval_of_a_tuned_sweep():
     sweep = {"name": "lb-weight-ucb", "gamma": [0.7, 0.9, 0.98], "exploration": [0.03, 0.1, 0.3]}
     gap = simulate(world, ["auto-ucb", sweep | {"ridge": [0.003, 0.03]}]).differences().iloc[0]
     assert max(abs(gap.ci_low), abs(gap.ci_high)) < 0.02  # uniform play loses 0.03
+
+
+@pytest.mark.parametrize(
+    ("link", "means", "draw"),
+    [
+        ("logistic", [0.005, 0.01, 0.02], lambda rng, m: rng.binomial(1, m)),
+        ("logistic", [0.97, 0.98, 0.995], lambda rng, m: rng.binomial(1, m)),
+        ("exp", [100, 103, 106], lambda rng, m: rng.poisson(m)),
+        ("exp", [100, 130, 160], lambda rng, m: rng.negative_binomial(2, 2 / (2 + m))),
+        ("exp", [0.04, 0.08, 0.16], lambda rng, m: 3.7 * rng.binomial(1, m / 3.7)),
+    ],
+    ids=["rare clicks", "rare failures", "large counts", "overdispersed", "rare sales"],
+)
+def test_under_a_link_it_finds_the_best_arm_far_from_the_prior(link, means, draw):
+    rng, means = np.random.default_rng(0), np.array(means)
+    tables = [draw(rng, np.tile(means, (20_000, 1))) for _ in range(8)]
+    problem, arms = (
+        jb.make_problem(dim=3, link=link).replace(blocks=3),
+        DisjointArms(np.ones((3, 1), "f")),
+    )
+    shares = [(played(problem, arms, table.astype("f")) == 2).mean() for table in tables]
+    assert np.median(shares) > 0.75
 
 
 def test_live_it_finds_the_best_arm_near_90_and_plays_on_after_saving(tmp_path):

@@ -13,11 +13,11 @@ KINDS += [("swing", 2**power) for power in range(5, 12)]
 
 
 class AutoUCB:
-    def __init__(self, d, link, blocks=1, is_bernoulli=False):
-        self.d, self.width, self.link, self.is_bernoulli = d, d // blocks, link, is_bernoulli
+    def __init__(self, d, link, blocks=1):
+        self.d, self.width, self.link = d, d // blocks, link
         self.is_linear = link == "identity"
         self.mask = np.kron(np.eye(blocks), np.ones((self.width, self.width)))
-        self.seen = {name: [] for name in ("rr", "xx", "zz", "slope")}
+        self.seen = {name: [] for name in ("rr", "xx", "zz", "slope", "whole")}
         self.ages = np.ones(12)
         self.dispersion, self.information = 0.5 if self.is_linear else 1.0, 2.0
         sizes = [2 * d if kind == "swing" else d for kind, _ in KINDS]
@@ -28,7 +28,7 @@ class AutoUCB:
         return np.mean(self.seen[name]) if any(self.seen[name]) else 1.0
 
     def power(self):
-        return self.average("rr") if self.is_linear else 2.0
+        return self.average("rr") if self.is_linear else max(2.0, self.average("zz"))
 
     def unit(self):
         return self.power() / self.average("xx")
@@ -51,7 +51,7 @@ class AutoUCB:
         unit, prediction = self.unit(), x @ self.belief()[0]
         largest = 1e4 * self.average("rr") if any(self.seen["rr"]) else np.inf
         z = prediction if self.is_linear else np.clip(prediction, -10, 10)
-        values = min(reward**2, largest), x @ x, z**2, LINKS[self.link][1](z)
+        values = min(reward**2, largest), x @ x, z**2, LINKS[self.link][1](z), reward % 1 == 0
         for history, value in zip(self.seen.values(), values, strict=True):
             history.append(value)
         self.filters = [(m, p * self.unit() / unit) for m, p in self.filters]
@@ -61,10 +61,10 @@ class AutoUCB:
         self.filters, likelihoods, shares, surprises = zip(*told, strict=True)
         weights = self.weights * special.softmax(likelihoods)
         weights /= weights.sum()
-        if self.is_linear or not self.is_bernoulli:
-            self.information += (2 - self.information) / 2000 + weights @ np.square(shares)
-            self.dispersion *= 1 + weights * shares @ (np.array(surprises) - 1) / self.information
-            self.dispersion = np.clip(self.dispersion, 1e-5, 1e3 if self.link == "exp" else 1)
+        self.information += (2 - self.information) / 2000 + weights @ np.square(shares)
+        self.dispersion *= 1 + weights * shares @ (np.array(surprises) - 1) / self.information
+        least = max(1e-5, 0 if self.is_linear else np.mean(self.seen["whole"]))
+        self.dispersion = np.clip(self.dispersion, least, 1e12 if self.link == "exp" else 1)
 
         inflow = np.array([3e-6, *[3e-5 / 11] * 11])
         self.filters = [
