@@ -51,7 +51,7 @@ def first_chunk(world, policy, **options):
     table = {"environment": world, "policy": policy, "horizon": 6000, "trials": 100} | options
     experiment = reading.from_table(table | {"backend": "xla"}, Path())
     card = devices.Machine("cuda", 60 * 10**9)
-    task = plan.cut(experiment, find_grids(experiment), plan.LAYOUT, [experiment.trials], card)[0]
+    task = plan.cut(experiment, find_grids(experiment), plan.LAYOUT, card)[0]
     return *chunk.prepare(task.chunk)[1:], task.chunk.usual
 
 
