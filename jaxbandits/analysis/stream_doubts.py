@@ -65,5 +65,7 @@ def of_weights(stream: Mapping[str, Any], support: Support) -> Iterator[str]:
 
 def effective_rows_needed(stream: Mapping[str, Any]) -> float:
     """About the least effective sample size that can tell settings apart. Rare rewards raise it."""
+    if "unusual_rewards" not in stream:
+        return FEWEST_ROUNDS
     needed = FEWEST_UNUSUAL * stream["rows"] / max(stream["unusual_rewards"], 1)
     return max(FEWEST_ROUNDS, float(f"{needed:.2g}"))

@@ -257,11 +257,13 @@ class StreamAnalysis(Analysis):
     def _estimate(self, prefix: str, rounds: Floats) -> Estimate:
         blocks = replicates(self.by_block(f"{prefix}_reward"), rounds)
         count = rounds.sum(axis=1)
-        support = Support(count, count, count)  # each row that counts has a weight of 1
+        sums = np.full((3, len(count)), np.nan)
         if f"{prefix}_weight" in self.data:
-            given = self._support(prefix)
-            support = Support(*np.where(np.isnan(given.weight), count, dataclasses.astuple(given)))
-        return Estimate.weighted(blocks, support, self._reward_range)
+            sums = np.array(dataclasses.astuple(self._support(prefix)))
+        is_plain = np.isnan(sums[1])  # each row that counts has a weight of 1
+        needed = [stream_doubts.effective_rows_needed(self.stream_at(n)) for n in range(len(count))]
+        ranges = np.where(np.c_[is_plain & (count >= needed)], np.nan, self._reward_range)
+        return Estimate.weighted(blocks, Support(*np.where(is_plain, count, sums)), ranges)
 
     def _support(self, prefix: str, configs: Any = slice(None)) -> Support:
         names = "block_rounds", f"{prefix}_weight", f"{prefix}_square"
