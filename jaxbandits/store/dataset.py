@@ -202,7 +202,9 @@ def _settings(
         if name in given:
             told = np.array(given[name], float)
             values[~np.isnan(told)] = told[~np.isnan(told), None]
-        varies = declared.get(name, Variable()).by_trial or (np.ptp(values, axis=1) > 0).any()
+        # Trials from another machine or another version of JAX may round a constant differently.
+        is_constant = np.isclose(values, values[:, :1], rtol=1e-6, atol=0, equal_nan=True).all()
+        varies = declared.get(name, Variable()).by_trial or not is_constant
         variables[name] = _variable(RUN, values) if varies else _variable(("config",), values[:, 0])
     return variables
 

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import jaxbandits as jb
+from jaxbandits.store import dataset
 from tests.helpers import simulate
 from tests.own import Always
 
@@ -77,6 +78,12 @@ def test_memory_disk_and_a_saved_copy_agree(out, tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(other.summary(), in_memory.summary())
     with pytest.raises(jb.InputError, match="holds other files"):
         in_memory.save(tmp_path)
+
+
+def test_a_constant_that_differs_only_by_rounding_does_not_vary_by_trial():
+    derived = {"same": np.array([[2.0, np.nextafter(2, 3)]]), "other": np.array([[2.0, 2.001]])}
+    variables = dataset._settings({}, derived, {})
+    assert (variables["same"].dims, variables["other"].dims) == (("config",), ("config", "trial"))
 
 
 def test_unreadable_results_are_refused_by_name(out, tmp_path):
