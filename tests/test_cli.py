@@ -42,9 +42,9 @@ def test_init_then_run_then_plot(tmp_path):
     done = command("run", file, "--out", tmp_path / "out")
     assert "regret_mean" in done.stdout
     assert "100%" not in done.stdout
-    assert "100% of 68k rounds" in done.stderr
+    assert "100% of 72k rounds" in done.stderr
     assert "\x1b" not in done.stdout + done.stderr
-    assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 17
+    assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 18
 
     figure = tmp_path / "out/figures/regret_by_gamma.png"
     figure.unlink()

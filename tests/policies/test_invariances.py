@@ -18,7 +18,7 @@ LEARNERS = [name for name in NAMES if not name.startswith(("bob", "dal", "master
 IN_ANY_UNITS = [
     name
     for name in LEARNERS
-    if name.startswith(("scb-w", "scb-pw", "sc-", "log", "domd", "square"))
+    if name.startswith(("scb-w", "scb-pw", "sc-", "log", "domd", "square", "auto-ucb"))
 ]
 """Their defaults follow L. The others have the published λ, window or period, whatever L is."""
 
@@ -43,7 +43,7 @@ def scores(name, unit=1.0, rotation=np.eye(3), ridge=None):  # noqa: B008
     """The top score of each round, where the arms are multiplied by `unit` and θ is divided."""
     sizes = {"arm_norm": unit, "radius": P.S / unit, "path_length": P.P / unit, "changes": 3}
     problem = jb.make_problem(dim=3, horizon=P.T, link="logistic", fixed_arms=6, **sizes)
-    settings = {"exploration": 0.03}
+    settings = {"exploration": 0.03} if "exploration" in vars(jb.make_policy(name)) else {}
     if "ridge" in vars(jb.make_policy(name)):
         settings["ridge"] = ridge and ridge * unit**2
     if "tolerance" in vars(jb.make_policy(name)):
@@ -94,9 +94,10 @@ DATA = {
 }
 
 
+# auto-ucb drops the covariances between blocks, and its transcription is tested in blocks instead.
 @pytest.mark.filterwarnings("ignore::jaxbandits.DataWarning")
 @pytest.mark.parametrize("kind", DATA)
-@pytest.mark.parametrize("name", cases(LEARNERS, ["lb-weight-ucb"]))
+@pytest.mark.parametrize("name", cases(sorted({*LEARNERS} - {"auto-ucb"}), ["lb-weight-ucb"]))
 def test_blocks_decide_as_the_dense_matrix_does(name, kind):
     given = {"gamma": 0.95, "window": 20, "period": 50, "tolerance": 1e-9}
     policy = jb.make_policy(name)
