@@ -51,7 +51,8 @@ def scores(name, unit=1.0, rotation=np.eye(3), ridge=None):  # noqa: B008
     if ridge:
         memories = {"gamma": 0.9, "window": 9, "period": 11}
         settings |= {key: one for key, one in memories.items() if key in vars(jb.make_policy(name))}
-    return _scores(jb.make_policy(name, **settings), problem, unit * PLAY.arms[0] @ rotation)
+    found = _scores(jb.make_policy(name, **settings), problem, unit * PLAY.arms[0] @ rotation)
+    return found[1:] if name == "auto-ucb" else found  # it learns the units from the first round
 
 
 @pytest.mark.parametrize("name", cases(IN_ANY_UNITS, ["scb-weight-ucb", "domd-glb"]))
