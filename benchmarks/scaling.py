@@ -47,11 +47,9 @@ def adaptive() -> bool:
         learning = replace(work, policy="auto-weight-ucb", swept="exploration")  # it has no γ
         works = work, learning, replace(work, policy="auto-ucb", swept="")
         timings = race([Entrant("product", one, 2) for one in works])
-        rows += [
-            [one.work.policy, f"{dim}, {arms}", *one.cells(), f"{ratio:.1f}×"]
-            for one in timings
-            for ratio in [one.seconds / timings[0].seconds]
-        ]
+        for one in timings:
+            ratio = one.seconds / timings[0].seconds
+            rows.append([one.work.policy, f"{dim}, {arms}", *one.cells(), f"{ratio:.1f}×"])
     print_table(["policy", "d, arms", *COLUMNS, "time over the first"], rows)
     return True
 

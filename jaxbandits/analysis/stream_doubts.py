@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxbandits.analysis.estimates import Support
 from jaxbandits.analysis.inference import Floats
+from jaxbandits.data.stream import WEIGHTED
 
 FEWEST_ROUNDS, FEWEST_PER_PARAMETER = 500, 10
 FEWEST_UNUSUAL = 50
@@ -25,7 +26,7 @@ _OVERWEIGHT = (
 
 def is_weighted(stream: Mapping[str, Any]) -> bool:
     """Whether a file was scored by importance weights."""
-    return stream.get("estimator") in ("dr", "snips")
+    return stream.get("estimator") in WEIGHTED
 
 
 def of_rounds(stream: Mapping[str, Any], configs: pd.DataFrame, rounds: Floats) -> Iterator[str]:

@@ -13,6 +13,8 @@ from jaxbandits.data.features import Encoder, Floats, spread
 from jaxbandits.data.reward_model import predict_rewards
 
 _OPENING_ROWS, _OPENING_NONZERO, _OPENING_PER_ARM = 200, 50, 20
+WEIGHTED = ("dr", "snips")
+"""The estimators that score a log by importance weights."""
 _KEPT = ("estimator", "clip", "cost")
 _ENOUGH_ROWS = 100
 """The effective rows of a log with which an action can always be the best fixed arm."""
@@ -71,7 +73,7 @@ class Stream:
     @property
     def is_weighted(self) -> bool:
         """Whether it is a log that is evaluated by importance weights, and not by replay."""
-        return self.estimator in ("dr", "snips")
+        return self.estimator in WEIGHTED
 
     def weights(self) -> Floats:
         """(rows,): what evens out a logger's preferences. Under replay it is the chance with which

@@ -60,9 +60,10 @@ def curved(
 
     average = (link.mean(origin) + 4 * link.mean((origin + mode) / 2) + link.mean(mode)) / 6
     fit = (mode - origin) * (reward - average) / noise - move * step / 2
-    noise_share = noise / (noise + variance * link.slope(mode))
+    slope = link.slope(mode)
+    noise_share = noise / (noise + variance * slope)
     likelihood = jnp.exp(fit - fit.max()) * jnp.sqrt(noise_share)
     expected = noise * jnp.maximum(link.slope(mean), _TINY) / noise_share
     surprise = (reward - link.mean(mean)) ** 2 / expected
-    precision = noise_share * link.slope(mode) / noise
+    precision = noise_share * slope / noise
     return Innovation(step, precision, likelihood, noise_share, surprise)

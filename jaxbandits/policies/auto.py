@@ -104,13 +104,13 @@ class AutoUCB(Policy[MixtureState]):
         # Let each learn and move on. Then the first takes in a little of the prior, and the others
         # a little of the belief, so that one which fell behind starts from what is known.
         inflow, prior = _INFLOW.astype(problem.dtype), scales.prior(problem)
-        shares, moved = inflow / (weights + inflow), []
+        shares, rounding, moved = inflow / (weights + inflow), belief.rounding, []
         factors = unit * told.step, jnp.sqrt(unit * told.precision)
         motions, sources = _motions(scales.rounds_to_learn(problem)), _sources(belief, prior)
         for own, bank, cross, motion, source in zip(
             _BANKS, banks, crosses, motions, sources, strict=True
         ):
-            diffusion = prior * motion.diffusion + belief.rounding
+            diffusion = prior * motion.diffusion + rounding
             shift, learnt = (factor[None, own, None, None] * cross for factor in factors)
             bank = bank.step(motion, diffusion, shift, learnt)
             moved.append(bank.mixed(shares[own], source, prior, unit))
