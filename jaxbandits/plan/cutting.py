@@ -5,6 +5,7 @@ those. The cut does not depend on what a folder holds, so shards agree on it.
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
@@ -24,6 +25,8 @@ _VECTOR = 16
 """Where memory allows, an axis is cut at multiples of this, so that no lane is left idle."""
 _FEWEST_ROUNDS = 2**21
 """A chunk is not narrowed below this, since handing it to a worker has a cost of its own."""
+_LANES = 32
+"""The most runs that share a vector."""
 
 _CARD_RUNS = 2**16, 2**18
 """The first is about as many threads as the largest cards hold. Chunks widen towards the second
@@ -84,32 +87,67 @@ def cut(
     experiment: Experiment, grids: Sequence[Grid], layout: Layout, machine: Machine
 ) -> list[Task]:
     """The tasks, with the first of each program at the front so that they compile side by side."""
-    queues = [list(_cut(experiment, grid, layout, machine)) for grid in grids]
+    queues, trials = [], range(experiment.trials)
+    for grid in grids:
+        usual = _cpu_shape(grid, layout, _whole(grid, trials), grid.run_bytes)
+        queues.append(list(_cut(grid, trials, usual, experiment.backend, machine)))
     return [queue[0] for queue in queues] + [task for queue in queues for task in queue[1:]]
 
 
-def _cut(experiment: Experiment, grid: Grid, layout: Layout, machine: Machine) -> Iterator[Task]:
-    run_bytes, (environments, settings) = grid.run_bytes, grid.configs.shape
-    whole = environments, experiment.trials, settings
-    usual = _cpu_shape(grid, layout, whole, run_bytes)
-    routes = routing.routes(experiment.backend, grid, experiment.trials, usual, machine.platform)
+def cut_some(
+    experiment: Experiment, grid: Grid, wanted: NDArray[np.bool_], layout: Layout, machine: Machine
+) -> Iterator[Task]:
+    """Tasks for just those runs of a grid that are `wanted`, which is on (config, trial).
+
+    Whatever is wanted, its chunks have one of two shapes: many settings on a few trials, or one
+    setting on many. So a study that asks again and again compiles at most twice.
+    """
+    run_bytes, settings = grid.run_bytes, grid.configs.shape[1]
+    room = min(2 * _LANES, _widest(grid, layout), layout.total_bytes // run_bytes)
+    depth, width = min(experiment.trials, _LANES), min(settings, _LANES)
+    shapes = [_block_shape((1, depth, across), room, _VECTOR) for across in (width, 1)]
+    for row, configs in enumerate(grid.configs):
+        for columns, trials in rectangles(wanted[configs]):
+            part = grid.taken([row], columns)
+            usual = min(shapes, key=functools.partial(_padded_runs, _whole(part, trials)))
+            yield from _cut(part, trials, usual, experiment.backend, machine)
+
+
+def _cut(grid: Grid, trials: range, usual: Shape, backend: str, machine: Machine) -> Iterator[Task]:
+    """`usual` is the shape of a chunk on a CPU."""
+    run_bytes, whole = grid.run_bytes, _whole(grid, trials)
+    routes = routing.routes(backend, grid, len(trials), usual, machine.platform)
     if machine.platform != "cpu" and routes[0].uses_device:
         usual = _card_shape(grid, whole, usual, machine.memory // 8 // run_bytes)
 
     constants = None if any(TRIAL in axes for axes in grid.constants.axes) else grid.constants
-    runs = grid.environments, range(experiment.trials), grid.policies
+    runs = grid.environments, trials, grid.policies
     everything = Chunk(grid.recipe, *runs, constants, usual, routes)
-    by_row, by_trial, by_column = map(_blocks, map(range, whole), usual)
+    by_row, by_trial, by_column = map(_blocks, (range(whole[0]), trials, range(whole[2])), usual)
     for rows, columns in itertools.product(by_row, by_column):
         block = everything.taken(rows, everything.trials, columns)
         configs = grid.configs[np.ix_(rows, columns)].ravel()
-        for trials in by_trial:
-            chunk = dataclasses.replace(block, trials=trials)
+        for some in by_trial:
+            chunk = dataclasses.replace(block, trials=some)
             yield Task(chunk, configs, math.prod(usual) * run_bytes)
 
 
+def _whole(grid: Grid, trials: range) -> Shape:
+    environments, settings = grid.configs.shape
+    return environments, len(trials), settings
+
+
+def _padded_runs(whole: Shape, usual: Shape) -> int:
+    """The runs in the chunks that cover `whole`, if a ragged one counts as full."""
+    return math.prod(size * math.ceil(n / size) for n, size in zip(whole, usual, strict=True))
+
+
+def _widest(grid: Grid, layout: Layout) -> int:
+    return min(layout.runs, max(layout.working_bytes // grid.working_bytes, _VECTOR))
+
+
 def _cpu_shape(grid: Grid, layout: Layout, whole: Shape, run_bytes: int) -> Shape:
-    widest = min(layout.runs, max(layout.working_bytes // grid.working_bytes, _VECTOR))
+    widest = _widest(grid, layout)
     narrowest = max(widest // layout.narrowing, _FEWEST_ROUNDS // grid.recipe.horizon, _VECTOR)
     quarter = math.ceil(math.prod(whole) / 4)
     room = min(widest, max(narrowest, quarter), layout.total_bytes // run_bytes)

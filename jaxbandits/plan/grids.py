@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -39,6 +39,16 @@ class Grid:
     """The constants of the first trial."""
     configs: NDArray[np.int64]
     """(environments, policies): the number of each config."""
+
+    def taken(self, rows: Sequence[int], columns: Sequence[int]) -> "Grid":
+        """Return the grid with only some of its environments and policies."""
+        return dataclasses.replace(
+            self,
+            environments=self.environments.take(ENVIRONMENT, rows),
+            policies=self.policies.take(SETTING, columns),
+            constants=self.constants.take(ENVIRONMENT, rows).take(SETTING, columns),
+            configs=self.configs[np.ix_(rows, columns)],
+        )
 
     @property
     def working_bytes(self) -> int:

@@ -8,7 +8,9 @@ from concurrent.futures import Executor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from jaxbandits.backends import devices
@@ -52,6 +54,11 @@ class Job:
     def tasks(self) -> list[Task]:
         """Return the tasks that compute every run."""
         return cutting.cut(self.experiment, self.grids, cutting.LAYOUT, self.machine)
+
+    def tasks_for(self, wanted: NDArray[np.bool_]) -> list[Task]:
+        """Return the tasks that compute the runs which are `wanted`, on (config, trial)."""
+        plan = wanted, cutting.LAYOUT, self.machine
+        return [t for grid in self.grids for t in cutting.cut_some(self.experiment, grid, *plan)]
 
     def forecast(self, tasks: Sequence[Task]) -> forecast.Forecast:
         return forecast.forecast(tasks, self.grids, self.executor, self.machine)
