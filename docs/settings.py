@@ -31,7 +31,9 @@ _TOP_LEVEL = {
     "seed": "The seed of every random draw, from 0 to 2³² − 1.",
     "dtype": "The [float type](numerics.md).",
     "backend": "The [back end](backends.md).",
-    "checkpoints": "The number of evenly spaced points on each regret curve, up to the horizon.",
+    "checkpoints": "The number of evenly spaced points on each regret curve, up to the horizon. "
+    '`{ count = 200, scale = "log" }` spaces them evenly in log t, and the curves are then drawn '
+    "on log axes.",
     "record": "The [detail](results.md#recorded-detail) to keep of every round.",
     "environment": "The [world](#environment), or a list of [several](worlds.md#several-worlds).",
     "policy": "The [policies](#policy).",

@@ -25,6 +25,7 @@ from jaxbandits.kernel.nvptx import Card
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.numerics.pytree import cast
 from jaxbandits.policies.published import GLBWeightUCB
+from jaxbandits.simulation.checkpoints import Checkpoints
 from jaxbandits.simulation.rollout import play, trial_key
 
 LEAST_AGREEMENT = 0.8
@@ -104,7 +105,7 @@ def _regret(gamma: jax.Array, trial: tuple[jax.Array, jax.Array]) -> jax.Array:
     environment, policy = cast((environment, GLBWeightUCB(gamma=gamma)), np.float32)
     key = trial_key(*trial)
     problem = trial_problem(environment, key, 200)
-    return play(environment, policy, problem, key, 200, record=()).regret
+    return play(environment, policy, problem, key, Checkpoints(), record=()).regret
 
 
 def _file(device: Any) -> Path:

@@ -45,7 +45,7 @@ def _carry_over(job: Job, data: xr.Dataset, version: int, holdings: Holdings) ->
     missing = np.asarray(holdings.missing()[:, : len(trials)].any(axis=1))
     if not missing.any() or differences(old | {"environment": []}, experiment.description):
         return
-    if data.sizes["checkpoint"] != experiment.checkpoints:
+    if data.sizes["checkpoint"] != experiment.checkpoints.count:
         return
     stored, configs = dict(_configs(data, old, version)), list(experiment.each_config())
     worlds = [_world(scenario.horizon, scenario.table) for scenario in experiment.scenarios]

@@ -12,11 +12,12 @@ from jaxbandits.analysis import columns
 from jaxbandits.errors import DataWarning, InputError, Mistakes, suggest
 from jaxbandits.experiments import presets, sweep, world_table
 from jaxbandits.experiments.policy_table import PolicyTable
-from jaxbandits.experiments.schema import MAX_CONFIGS, TopLevel
+from jaxbandits.experiments.schema import MAX_CHECKPOINTS, MAX_CONFIGS, TopLevel
 from jaxbandits.experiments.worlds import Worlds
 from jaxbandits.plan import outline
 from jaxbandits.plan.drift_free import check_needs_no_path
 from jaxbandits.plan.experiment import Entry, Experiment, Scenario
+from jaxbandits.simulation.checkpoints import Checkpoints
 from jaxbandits.tables.decoding import decode
 
 _TRIALS, _TRIALS_ON_DATA = 20, 3
@@ -54,6 +55,8 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
     top, worlds, tables = TopLevel(), None, dict[str, PolicyTable]()
     with mistakes.collect():
         top = TopLevel.read(table)
+    with mistakes.collect():
+        checkpoints = Checkpoints.parse(table.get("checkpoints", {}), MAX_CHECKPOINTS)
     with mistakes.collect():
         worlds = Worlds(table.get("environment", {}), table.get("horizon"), folder)
     policies, chosen = table.get("policy", []), dict[str, list[str] | None]()
@@ -96,7 +99,8 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
         raise InputError(*(f"no policy plays in the world {label!r}" for label in idle))
     record = sorted(set(top.record))
     trials = top.trials or (_TRIALS_ON_DATA if stream else _TRIALS)
-    description = top.model_dump(include={"seed", "dtype", "checkpoints"}) | {
+    description = top.model_dump(include={"seed", "dtype"}) | {
+        "checkpoints": checkpoints.description(),
         "trials": trials,
         "record": record,
         **worlds.description(),
@@ -110,7 +114,7 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
         seed=top.seed,
         dtype=top.dtype,
         backend=top.backend,
-        checkpoints=min(top.checkpoints, max(scenario.horizon for scenario in scenarios)),
+        checkpoints=checkpoints.at_most(max(scenario.horizon for scenario in scenarios)),
         record=tuple(record),
         taken=taken,
         description=description,

@@ -47,7 +47,7 @@ class TopLevel(Table):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     dtype: Literal["auto", "float32", "float64"] = "auto"
     backend: Literal["auto", "kernel", "xla"] = "auto"
-    checkpoints: Annotated[int, Field(ge=1, le=MAX_CHECKPOINTS)] = 200
+    checkpoints: Any = 200
     record: list[str] = []
     environment: Any = None
     policy: Any = None

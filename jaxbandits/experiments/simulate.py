@@ -34,7 +34,7 @@ def simulate(
     seed: int = 0,
     dtype: str = "auto",
     backend: str = "auto",
-    checkpoints: int = 200,
+    checkpoints: int | Mapping[str, Any] = 200,
     record: Sequence[str] = (),
     out: str | PathLike[str] | None = None,
     replace: bool = False,
@@ -58,7 +58,8 @@ def simulate(
         seed: the seed of all the trials.
         dtype: "float32", "float64", or "auto" for float32 where that is precise enough.
         backend: "kernel", "xla", or "auto" for the kernel where it can run and is the quicker.
-        checkpoints: the number of points that are kept on each regret curve.
+        checkpoints: the number of evenly spaced points that are kept on each regret curve, or
+            `{"count": 200, "scale": "log"}` for log-spaced ones.
         record: the names of what to keep of every round, such as "action" or "estimate".
         out: a folder that keeps each finished chunk, so that a later call computes only new runs.
         replace: whether to discard the results that `out` holds.

@@ -19,6 +19,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.plan.run_constants import ConstantsFinder, RunConstants, problems_of
 from jaxbandits.policies.base import Policy
+from jaxbandits.simulation.checkpoints import Checkpoints
 from jaxbandits.simulation.rollout import BY_BLOCK, play, trial_key
 from jaxbandits.store import parts
 from jaxbandits.theory.problem import Problem
@@ -41,7 +42,7 @@ class Recipe:
     horizon: int
     seed: int
     dtype: str
-    checkpoints: int
+    checkpoints: Checkpoints
     record: tuple[str, ...]
     product: str = dataclasses.field(default_factory=fingerprint.product)
 
@@ -139,7 +140,9 @@ def arguments(
     return Batch.join(environments, policies, problems, Batch.of_trials(seed, trials)).cast(dtype)
 
 
-def trace(batch: Batch[Any], dtype: str, checkpoints: int, record: tuple[str, ...]) -> Program:
+def trace(
+    batch: Batch[Any], dtype: str, checkpoints: Checkpoints, record: tuple[str, ...]
+) -> Program:
     x64 = dtype == "float64"
     return Program.of(_outcomes, batch.first, x64, checkpoints=checkpoints, record=record)
 
@@ -150,15 +153,16 @@ def _outcomes(
     problem: Problem,
     trial: tuple[jax.Array, jax.Array],
     *,
-    checkpoints: int,
+    checkpoints: Checkpoints,
     record: tuple[str, ...],
 ) -> dict[str, jax.Array]:
     """Play one run, and name its results as a part does."""
     run = play(environment, policy, problem, trial_key(*trial), checkpoints, record)
     arrays = vars(run) | {"reward_mean": run.reward} | run.blocks
     recorded = {parts.RECORD + name: values for name, values in run.record.items()}
-    del arrays["cumulative_reward" if has_regret(environment) else "regret"]
-    return {name: arrays[name] for name in OUTCOMES if name in arrays} | recorded
+    if not has_regret(environment):
+        del arrays["regret"]
+    return {name: arrays[name] for name in OUTCOMES if arrays.get(name) is not None} | recorded
 
 
 def _by_config(values: NDArray[Any]) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxbandits.environments.base import Environment
 from jaxbandits.policies.base import Policy
+from jaxbandits.simulation.checkpoints import Checkpoints
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Experiment:
     seed: int
     dtype: str
     backend: str
-    checkpoints: int
+    checkpoints: Checkpoints
     record: tuple[str, ...]
     taken: frozenset[str]
     """The names that the results use for something other than a policy's setting."""

@@ -21,7 +21,7 @@ from jaxbandits.plan.experiment import Entry, Experiment
 from jaxbandits.plan.precision import needs_float64
 from jaxbandits.plan.run_constants import ConstantsFinder, RunConstants, problems_of
 from jaxbandits.policies.base import Policy
-from jaxbandits.simulation.rollout import check_record, recordable, trial_key
+from jaxbandits.simulation.rollout import check_record, record_names, trial_key
 from jaxbandits.simulation.round import RECORDED
 from jaxbandits.store.dataset import Field
 from jaxbandits.store.parts import RECORD
@@ -163,7 +163,7 @@ def _axes(name: str, count: int, fixed_arms: bool) -> tuple[str, ...]:
 
 def _recordable(grid: Grid) -> Iterable[str]:
     with jax.enable_x64(grid.recipe.program.x64):
-        return recordable(*grid.recipe.program.inputs[:3])
+        return record_names(*grid.recipe.program.inputs[:3])
 
 
 @functools.lru_cache(maxsize=256)

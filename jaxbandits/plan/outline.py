@@ -15,7 +15,6 @@ from jaxbandits.plan.experiment import Entry, Experiment
 from jaxbandits.plan.grids import Grid
 from jaxbandits.policies.base import naming
 from jaxbandits.policies.spec import keys_of
-from jaxbandits.simulation.rollout import checkpoint_rounds
 from jaxbandits.store import storable
 from jaxbandits.store.dataset import RUN, Field, Outline
 from jaxbandits.store.description import measure_of
@@ -87,9 +86,7 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
     ]
 
     numbers = np.array([config["environment"] for config in configs])
-    rounds = np.stack(
-        [checkpoint_rounds(scenario.horizon, experiment.checkpoints) for scenario in scenarios]
-    )
+    rounds = np.stack([experiment.checkpoints.rounds(scenario.horizon) for scenario in scenarios])
     known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
     for name, blank in by_block.items():
         values = np.stack([scenario.settings.get(name, blank) for scenario in scenarios])

@@ -1,6 +1,6 @@
 """One run: a policy against an environment, from the first round to the last."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -17,11 +17,11 @@ from jaxbandits.errors import InputError, suggest
 from jaxbandits.jaxprs import PROGRESS
 from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.pytree import Pytree, cast, put, unless_traced
-from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.numerics.tracing import explaining_tracers
 from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.policies.learner import check_nothing_dropped
 from jaxbandits.simulation.ahead import Ahead
+from jaxbandits.simulation.checkpoints import Checkpoints
 from jaxbandits.simulation.curves import Curves
 from jaxbandits.simulation.fusible import fusible
 from jaxbandits.simulation.guards import guarded
@@ -31,6 +31,8 @@ from jaxbandits.theory.problem import Problem
 BLOCKS = 20
 """The number of blocks of time. On a user's data they give the uncertainty, and trials do not."""
 BY_BLOCK = ("block_reward", "block_regret", "block_rounds", "block_weight", "block_square")
+REWARD_CURVE = "cumulative_reward"
+"""The name in `record` that keeps the reward's running total, at the checkpoints only."""
 
 _STRIDES = range(64, 7, -1)
 """The randomness of a stride of rounds is drawn at once, and its regret is summed on its own. These
@@ -53,7 +55,8 @@ class Run(Pytree):
         blocks: on data, the sums over each of 20 blocks of time, by their names in the results.
             Only a log under "dr" or "snips" has the importance weights and their squares.
         state: the policy's state after the last round, if `keep_state` asked for it.
-        cumulative_reward: in a reacting world without an oracle, the curve that replaces `regret`.
+        cumulative_reward: the reward's running total at the checkpoints, if `record` names it.
+            In a reacting world without an oracle it is always kept, and replaces `regret`.
     """
 
     regret: Array
@@ -67,14 +70,9 @@ class Run(Pytree):
     cumulative_reward: Array | None = None
 
 
-def checkpoint_rounds(horizon: int, checkpoints: int) -> NDArray[np.int64]:
-    """Evenly spaced rounds, counted from 1. The last is the horizon."""
-    return -(-horizon * np.arange(1, checkpoints + 1) // checkpoints)
-
-
 def block_edges(horizon: int) -> NDArray[np.int64]:
     """(BLOCKS + 1,): the rounds that have passed before each block of time, and after the last."""
-    return np.pad(checkpoint_rounds(horizon, BLOCKS), (1, 0))
+    return np.pad(Checkpoints(BLOCKS).rounds(horizon), (1, 0))
 
 
 def trial_key(seed: int | Array, trial: int | Array) -> Array:
@@ -96,7 +94,7 @@ def rollout(
     key: Array,
     *,
     horizon: int,
-    checkpoints: int = 200,
+    checkpoints: int | Mapping[str, Any] = 200,
     record: Sequence[str] = (),
     state: Any = None,
     keep_state: bool = False,
@@ -112,7 +110,8 @@ def rollout(
         policy: the policy to play.
         key: the trial's random key, such as `trial_key` gives.
         horizon: T, the number of rounds.
-        checkpoints: the number of points that are kept on the regret curve.
+        checkpoints: the number of evenly spaced points that are kept on the regret curve, or
+            `{"count": 200, "scale": "log"}` for log-spaced ones.
         record: the names of what to keep of every round.
         state: the policy's state before the first round, in place of what `Policy.init` gives.
         keep_state: whether to return the policy's state after the last round.
@@ -130,7 +129,7 @@ def rollout(
         (8, 200)
     """
     horizon = HORIZON.parse(horizon)
-    checkpoints = min(Setting("checkpoints", whole(1)).parse(checkpoints), horizon)
+    marks = Checkpoints.parse(checkpoints).at_most(horizon)
     dtype = jnp.result_type(float)
     problem = trial_problem(cast(environment, dtype), key, horizon)
     with unless_traced():
@@ -140,8 +139,8 @@ def rollout(
     environment, policy = cast((environment, policy), dtype)
     if record:
         with explaining_tracers():
-            check_record(record, recordable(environment, policy, problem))
-    arguments = environment, policy, problem, key, checkpoints, tuple(record), state
+            check_record(record, record_names(environment, policy, problem))
+    arguments = environment, policy, problem, key, marks, tuple(record), state
     with jax.default_matmul_precision("highest"), explaining_tracers():
         run = guarded(fusible(lambda: play(*arguments)), jax.default_backend())()
     if state is not None:
@@ -166,6 +165,12 @@ def check_record(names: Sequence[str], known: Collection[str]) -> None:
         raise InputError(
             *(f"record = {name!r} is not on offer. {suggest(name, known)}" for name in unknown)
         )
+
+
+def record_names(environment: Environment, policy: Policy[Any], problem: Problem) -> list[str]:
+    """All that `record` may name."""
+    curves = [REWARD_CURVE] if environment.is_simulated else []
+    return [*recordable(environment, policy, problem), *curves]
 
 
 def recordable(environment: Environment, policy: Policy[Any], problem: Problem) -> dict[str, Any]:
@@ -196,7 +201,7 @@ def play(
     policy: Policy[Any],
     problem: Problem,
     key: Array,
-    checkpoints: int,
+    checkpoints: Checkpoints,
     record: tuple[str, ...],
     state: Any = None,
 ) -> Run:
@@ -211,8 +216,9 @@ def play(
     offered, once = recordable(environment, policy, problem) if is_needed else {}, {}
     weights = dict.fromkeys(("weight", "square") if environment.weighs_log_rows else (), zero)
     nothing = Tally(zero, zero, *[jnp.int32(0)] * 4).replace(**weights)
-    marks, blocks = checkpoint_rounds(horizon, checkpoints), block_edges(horizon)
-    edges, followed = marks, ["regret"] if has_regret(environment) else ["regret", "reward"]
+    marks, blocks = checkpoints.rounds(horizon), block_edges(horizon)
+    keeps_reward = REWARD_CURVE in record or not has_regret(environment)
+    edges, followed = marks, ["regret", "reward"] if keeps_reward else ["regret"]
     if not environment.is_simulated:
         edges, followed = np.union1d(marks, blocks[1:]), ["reward", "regret", "rejected", *weights]
 
@@ -289,7 +295,7 @@ def play(
         record=end.record | once,
         blocks=tallies,
         state=end.play.state[0] if environment.rejects_log_rows else end.play.state,
-        cumulative_reward=None if has_regret(environment) else at_marks["reward"],
+        cumulative_reward=at_marks["reward"] if keeps_reward else None,
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from jaxbandits.simulation.rollout import checkpoint_rounds
+from jaxbandits.simulation.checkpoints import Checkpoints
 from tests.helpers import simulate
 from tests.own import Greedy
 
@@ -16,5 +16,5 @@ def test_checkpoints(horizon, checkpoints):
     )
     means = run.mean_reward.values
     regrets = means.max(axis=1) - means[np.arange(horizon), run.action]
-    expected = regrets.cumsum()[checkpoint_rounds(horizon, checkpoints) - 1]
+    expected = regrets.cumsum()[Checkpoints(checkpoints).rounds(horizon) - 1]
     np.testing.assert_allclose(run.regret, expected, atol=1e-9)

@@ -139,9 +139,13 @@ class StreamAnalysis(Analysis):
         chosen, rows = np.unique(configs[self.estimates[configs].choices()], return_inverse=True)
         rounds = self.data["rounds"][configs[0]].to_numpy()
         curves = np.asarray(self.data["regret"][chosen], float).mean(axis=1)
-        blocks = np.maximum(np.ceil(rounds * len(rows) / rounds[-1]).astype(int) - 1, 0)
-        steps = np.diff(curves, prepend=0)[rows[blocks], np.arange(len(rounds))]
-        return rounds, steps.cumsum()
+        blocks = ((rounds - 1) * len(rows) // rounds[-1]).astype(int)
+        # A step between checkpoints may span many blocks, so whole blocks come from their sums.
+        sums = self.by_block("block_regret")[chosen]
+        held_out = sums[rows, np.arange(len(rows))]
+        within = curves[rows[blocks], np.arange(len(rounds))]
+        within -= (sums.cumsum(axis=1) - sums)[rows[blocks], blocks]
+        return rounds, (held_out.cumsum() - held_out)[blocks] + within
 
     def never_forgetting(self, environment: int, label: str) -> NDArray[np.intp]:
         """Return the configs of a policy that have γ = 1, if it sweeps γ."""
