@@ -176,10 +176,11 @@ def test_keys_of_a_file():
         "student": "link noise degrees",
         **dict.fromkeys(["bernoulli", "poisson"], "link"),
         **dict.fromkeys(["sphere", "cube"], "count fresh"),
-        **dict.fromkeys(["none", "line", "file"], ""),
+        **dict.fromkeys(["none", "line", "file", "corners"], ""),
         "rotation": "turns path_length start stop",
         "walk": "path_length",
         "piecewise": "changes at",
+        "lower-bound": "budget scale",
     }
     assert words(CONSTANTS) == "path_length changes noise radius arm_norm reward_bound c_mu k_mu"
 

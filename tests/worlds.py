@@ -14,6 +14,7 @@ WORLDS = {
     "jumps": {"drift": {"kind": "piecewise", "at": [5, 9]}, "arms": {"fresh": True, "count": 7}},
     "poisson": {"reward": "poisson", "radius": 3, "drift": "line"},
     "even jumps": {"drift": {"kind": "piecewise", "changes": [1, 4]}, "dim": 1},
+    "lower bound": {"drift": {"kind": "lower-bound", "budget": [1, 2]}, "arms": "corners"},
     "still": {"drift": "none", "link": "exp"},
     "given": {"arms": np.eye(3), "drift": _rng.uniform(-0.5, 0.5, (40, 3))},
     "own drift": {"drift": {"kind": Pendulum}},

@@ -1,7 +1,8 @@
 """Arm sets."""
 
 import abc
-from typing import ClassVar
+import itertools
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -91,6 +92,26 @@ class Cube(Arms):
         return jax.vmap(lambda point: into_ball(point, 1.0))(points)
 
 
+class Corners(Arms):
+    """The arms are the 2^d corners of the cube {±1/√d}^d, in every round and trial."""
+
+    count: int = internal(default=0, static=True)
+    fresh: bool = internal(default=False, static=True)
+
+    norm_bound = 1.0
+
+    @classmethod
+    def of(cls, dim: int) -> Self:
+        if 2**dim > MAX_ARMS:
+            raise InputError(
+                f"kind = 'corners' has 2^{dim} arms at dim = {dim}, and the limit is {MAX_ARMS:,}"
+            )
+        return cls(count=2**dim)
+
+    def draw(self, key: Array, dim: int, dtype: DTypeLike) -> Array:
+        return jnp.asarray(list(itertools.product([dim**-0.5, -(dim**-0.5)], repeat=dim)), dtype)
+
+
 class GivenArms(Arms):
     """The arms are the rows of `path`, in every round and trial. L is their largest norm."""
 
@@ -103,4 +124,9 @@ class GivenArms(Arms):
         return jnp.asarray(self.rows, dtype)
 
 
-ARMS: dict[str, type[Arms]] = {"sphere": Sphere, "cube": Cube, "file": GivenArms}
+ARMS: dict[str, type[Arms]] = {
+    "sphere": Sphere,
+    "cube": Cube,
+    "corners": Corners,
+    "file": GivenArms,
+}

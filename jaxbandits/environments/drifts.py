@@ -19,6 +19,7 @@ from jaxbandits.numerics.linalg import norm, row_norms, unit
 from jaxbandits.numerics.pytree import Pytree, Scalar, static
 from jaxbandits.numerics.settings import (
     NON_NEGATIVE,
+    POSITIVE,
     Configurable,
     Interval,
     internal,
@@ -294,6 +295,48 @@ def _scaled(rounds: Array, times: Array, over: int) -> Array:
     return guess + (rounds * times - guess * over) // over
 
 
+class LowerBound(Drift):
+    """θ jumps between small random corners, as in the lower bound of Cheung, Simchi-Levi and Zhu.
+
+    For a budget B and a scale c, a block has H = ⌈(cdT/B)^(2/3)⌉ rounds. In each, θ is a fresh
+    corner of {±Δ}^d, with Δ = c sqrt(d/(4H)). No path is longer than B.
+    """
+
+    budget: Scalar = setting(POSITIVE, doc="B, a bound on P_T, which is required.")
+    scale: Scalar = setting(
+        POSITIVE, default=1.0, doc="c, which gives larger and rarer jumps. The proof has 1."
+    )
+
+    def path(self, space: Space, key: Array, rounds: Array, previous: Array) -> Array:
+        block = self._block(space.dim, space.horizon, jnp)
+        draw = functools.partial(sampling.uniform, shape=(space.dim,), dtype=space.dtype)
+        coins = jax.vmap(draw)(sampling.keys_for(key, rounds // block.astype(jnp.int32)))
+        size = self.scale * jnp.sqrt(space.dim / (4 * block.astype(space.dtype)))
+        return jnp.where(coins < 0.5, size, -size)
+
+    def check(self, dim: int, radius: float, horizon: int) -> None:
+        most = self.scale * dim * horizon
+        least = most / horizon**1.5
+        if not least <= self.budget <= most:
+            raise InputError(
+                f"budget = {self.budget:g} must be from {least:g} to {most:g} at horizon = "
+                f"{horizon}, so that a block lasts from one round to all of them"
+            )
+        length = self.scale * dim / (2 * float(self._block(dim, horizon, np)) ** 0.5)
+        if length > radius * (1 + 1e-6):
+            raise InputError(
+                f"budget = {self.budget:g} gives θ a norm of {length:g} at horizon = {horizon}, "
+                f"above radius = {radius:g}. Lower the budget or the scale, or raise the radius"
+            )
+
+    def _block(self, dim: int, horizon: int, xp: ModuleType) -> Array:
+        """H. It is found in float32, so that both float types cut the same blocks."""
+        scale, budget = (xp.asarray(value, xp.float32) for value in (self.scale, self.budget))
+        exact = (scale * float(dim * horizon) / budget) ** (2 / 3)
+        block: Array = xp.ceil(exact * (1 - 1e-6))  # a whole number stays itself
+        return block
+
+
 class GivenPath(Drift):
     """θ follows the rows of `path`, one for each round. Further rows are not used."""
 
@@ -320,5 +363,6 @@ DRIFTS: dict[str, type[Drift]] = {
     "walk": Walk,
     "line": Line,
     "piecewise": Piecewise,
+    "lower-bound": LowerBound,
     "file": GivenPath,
 }

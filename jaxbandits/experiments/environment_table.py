@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.environments.arms import ARMS, Arms, GivenArms
+from jaxbandits.environments.arms import ARMS, Arms, Corners, GivenArms
 from jaxbandits.environments.drifts import DRIFTS, Drift, GivenPath
 from jaxbandits.environments.rewards import REWARDS, Reward, Student
 from jaxbandits.environments.synthetic import Synthetic
@@ -20,7 +20,6 @@ from jaxbandits.experiments.imports import (
     kind_settings,
     own_numbers,
 )
-from jaxbandits.experiments.schema import Follow
 from jaxbandits.experiments.world_table import FEEDBACK, WorldTable
 from jaxbandits.limits import MAX_ARMS
 from jaxbandits.numerics.links import LINKS
@@ -51,13 +50,12 @@ class EnvironmentTable(WorldTable):
         super().__init__(table, len(path) if is_set_by_path else horizon)
 
     def build(self, table: Mapping[str, Any], horizon: int) -> Synthetic:
-        return _build(self._following(table, horizon))
+        return _build(table)
 
     def columns(self, environment: Any, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
         given: dict[str, Any] = {
             column(path): value
-            for version in (table, self._following(table, horizon))
-            for path, value in sweep.leaves(version["drift"], ("drift",))
+            for path, value in sweep.leaves(table["drift"], ("drift",))
             if isinstance(value, int | float)
         }
         for key in ("reward", "arms"):
@@ -85,24 +83,11 @@ class EnvironmentTable(WorldTable):
             return is_whole(_settings(path[0], self.table[path[0]]).get(path[1]))
         return path == ("dim",)
 
-    def _following(self, table: Mapping[str, Any], horizon: int) -> dict[str, Any]:
-        """Put a number in place of each setting of the drift that follows the horizon."""
-        drift, mistakes = dict(table["drift"]), Mistakes()
-        for key, value in table["drift"].items():
-            if isinstance(value, Mapping):
-                with mistakes.collect(f"drift.{key}."):
-                    rule = Follow.read(value)
-                    number = rule.times * horizon**rule.power
-                    is_rounded = self.is_integer(("drift", key)) and np.isfinite(number)
-                    drift[key] = round(number) if is_rounded else number
-        mistakes.raise_any()
-        return {**table, "drift": drift}
-
 
 def column(path: sweep.Path) -> str:
     """The column of a key of the table, such as `drift_period` for ("drift", "period")."""
-    if path == ("arms", "count"):
-        return "arm_count"
+    if path[:2] == ("arms", "count"):
+        return "_".join(["arm", *path[1:]])
     is_usual = path[0] == "drift" and path[1] in ("path_length", "changes", "turns")
     return "_".join(path[1:] if is_usual else path)
 
@@ -170,6 +155,9 @@ def _build(table: Mapping[str, Any]) -> Synthetic:
                 raise InputError(f"{key}.path has {columns} columns, but dim is {own['dim']}")
     if isinstance(parts["drift"], GivenPath):
         own.setdefault("radius", float(np.linalg.norm(parts["drift"].rows, axis=1).max()) or 1.0)
+    if isinstance(parts["arms"], Corners):
+        with prefixed("arms."):
+            parts["arms"] = Corners.of(own.get("dim", Synthetic.dim))
     return Synthetic(**parts, **own)
 
 

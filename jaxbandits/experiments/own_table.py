@@ -39,7 +39,7 @@ class OwnTable(WorldTable):
         } | {self.column((key,)): value for key, value in own.items()}
 
     def column(self, path: sweep.Path) -> str:
-        return path[0] if path[0] in FEEDBACK else "_".join(["world", *path])
+        return "_".join(path if path[0] in FEEDBACK else ["world", *path])
 
     def is_integer(self, path: sweep.Path) -> bool:
-        return is_whole(self._settings.get(path[-1]))
+        return len(path) == 1 and is_whole(self._settings.get(path[0]))

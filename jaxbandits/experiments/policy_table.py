@@ -1,16 +1,17 @@
 """A `[[policy]]` table, made into policies."""
 
 import fnmatch
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from jaxbandits.backends import fingerprint
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.experiments import sweep
+from jaxbandits.experiments import following, sweep
 from jaxbandits.experiments.imports import check_leaves, import_subclass, is_importable_name
 from jaxbandits.experiments.schema import check_label
-from jaxbandits.numerics.settings import Setting, create, is_whole, parse, settings_of
-from jaxbandits.plan.experiment import Entry, Variant
+from jaxbandits.numerics.settings import NearOne, Setting, create, is_whole, parse, settings_of
+from jaxbandits.plan.experiment import Entry, Scenario, Variant
 from jaxbandits.policies import description
 from jaxbandits.policies.assume import Assuming
 from jaxbandits.policies.base import Policy, is_registered
@@ -87,7 +88,8 @@ class PolicyTable:
         allowed = settings_for(table["name"], table.get("base"))
         self._worlds = None if "worlds" in allowed else table.pop("worlds", None)
         self.table, self.name = _with_tuples(table, allowed), _display_name(table)
-        self.sweep = sweep.Sweep(self.table, lambda path: is_whole(allowed.get(path[-1])))
+        self._allowed = allowed
+        self.sweep = sweep.Sweep(self.table, self._is_integer)
 
     def worlds(self, labels: Sequence[str]) -> list[str] | None:
         """The labels of the worlds in which it plays, or None if it plays in all."""
@@ -104,20 +106,28 @@ class PolicyTable:
             raise InputError(f"worlds: {unknown[0]!r} is no label. {suggest(unknown[0], labels)}")
         return [label for label in labels if any(label in own for own in matching.values())]
 
-    def entry(
-        self, label: str, scenarios: Sequence[int], record: Collection[str], taken: Collection[str]
-    ) -> Entry:
-        """`taken` has the names that the results use for something other than a setting."""
-        mistakes, variants = Mistakes(), []
-        for point in self.sweep:
-            with mistakes.collect():
-                policy = make_policy(**point)
-                own = {column_of(key, taken): value for key, value in _own_numbers(policy).items()}
-                own = {name: value for name, value in own.items() if name not in record}
-                variants.append(Variant(policy, own | _columns(point, taken)))
-        mistakes.raise_any()
+    def entries(
+        self,
+        label: str,
+        scenarios: Mapping[int, Scenario],
+        record: Collection[str],
+        taken: Collection[str],
+    ) -> list[Entry]:
+        """Make one entry, or one for each value of what the policy's settings follow.
+
+        `scenarios` are those in which it plays, by number. `taken` has the names that the results
+        use for something other than a setting.
+        """
         swept = [column(path, taken) for path in self.sweep.swept]
-        return Entry(label, variants, swept, scenarios)
+        if not (leaders := following.leaders(self.table)):
+            return [Entry(label, self._variants({}, record, taken), swept, list(scenarios))]
+        alike: dict[tuple[float | None, ...], list[int]] = {}
+        for number, scenario in scenarios.items():
+            alike.setdefault(tuple(map(_numbers(scenario).get, leaders)), []).append(number)
+        return [
+            Entry(label, self._variants(_numbers(scenarios[own[0]]), record, taken), swept, own)
+            for own in alike.values()
+        ]
 
     def distinction(self, taken: Collection[str]) -> str:
         """Summarise the settings, to tell this table's label from another with the same name."""
@@ -132,6 +142,28 @@ class PolicyTable:
         labelled = {} if self.label is None else {"label": self.label}
         described: dict[str, Any] = fingerprint.describe(_with_classes(self.table) | labelled)
         return described
+
+    def _variants(
+        self, numbers: Mapping[str, float], record: Collection[str], taken: Collection[str]
+    ) -> list[Variant]:
+        mistakes, variants = Mistakes(), []
+        for point in self.sweep:
+            with mistakes.collect():
+                settled = following.followed(point, numbers, self._is_integer, self._is_discount)
+                policy = make_policy(**settled)
+                own = {column_of(key, taken): value for key, value in _own_numbers(policy).items()}
+                own = {name: value for name, value in own.items() if name not in record}
+                given = _columns(settled, taken) | _rule_columns(point, taken)
+                variants.append(Variant(policy, own | given))
+        mistakes.raise_any()
+        return variants
+
+    def _is_integer(self, path: sweep.Path) -> bool:
+        return is_whole(self._allowed.get(_key(path)))
+
+    def _is_discount(self, path: sweep.Path) -> bool:
+        declared = self._allowed.get(_key(path))
+        return declared is not None and isinstance(declared.domain, NearOne)
 
 
 def as_table(given: Any) -> dict[str, Any]:
@@ -178,6 +210,21 @@ def _columns(point: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]
     }
 
 
+def _rule_columns(point: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]:
+    return {
+        column(path, taken): value
+        for start, rule in following.rules(point)
+        for path, value in sweep.leaves(rule, start)
+        if not isinstance(value, str)
+    }
+
+
+def _numbers(scenario: Scenario) -> dict[str, float]:
+    """The settings of a world that a policy's can follow."""
+    given = {**scenario.table, **scenario.settings}
+    return {name: value for name, value in given.items() if type(value) in (int, float)}
+
+
 def _own_numbers(policy: Policy[Any]) -> dict[str, float]:
     """The numeric settings of a user's class, whether they were given or are its defaults."""
     while isinstance(policy, Assuming) or type(policy) in WRAPPERS.values():
@@ -191,7 +238,13 @@ def _own_numbers(policy: Policy[Any]) -> dict[str, float]:
 def column(path: sweep.Path, taken: Collection[str]) -> str:
     if "assume" in path:
         return "_".join(["assumed", *path[path.index("assume") + 1 :]])
-    return column_of(path[-1], taken)
+    return column_of(_key(path), taken)
+
+
+def _key(path: sweep.Path) -> str:
+    """Name a setting of the policy or of a base, or a number of its rule, such as `gamma_times`."""
+    *outer, last = path
+    return "_".join([*itertools.dropwhile(lambda key: key == "base", outer), last])
 
 
 def _is_wrapper(name: Any) -> bool:

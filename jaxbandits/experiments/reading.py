@@ -87,8 +87,8 @@ def from_table(given: Mapping[str, Any], folder: Path) -> Experiment:
             if any(label == entry.label for entry in entries):
                 mistakes.add(f"{prefix}label = {label!r} is taken by an earlier policy")
             own = chosen[prefix]
-            numbers = [n for n, s in enumerate(scenarios) if not own or s.settings["world"] in own]
-            entries.append(parsed.entry(label, numbers, top.record, taken))
+            met = {n: s for n, s in enumerate(scenarios) if not own or s.settings["world"] in own}
+            entries += parsed.entries(label, met, top.record, taken)
             if stream and scenarios:
                 _check_needs_no_path(entries[-1], scenarios)
     mistakes.raise_any()

@@ -86,8 +86,8 @@ class Range(Table):
 
 
 class Follow(Table):
-    """`times` · horizon^`power`."""
+    """`times` · `of`^`power`."""
 
-    of: Literal["horizon"]
+    of: str
     power: Annotated[float, Field(ge=-10, le=10)] = 1.0
     times: float = 1.0

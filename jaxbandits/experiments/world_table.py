@@ -11,7 +11,7 @@ from jaxbandits.backends import fingerprint
 from jaxbandits.environments.base import HORIZON, Environment
 from jaxbandits.environments.playing import trial_problem
 from jaxbandits.errors import InputError, Mistakes
-from jaxbandits.experiments import sweep
+from jaxbandits.experiments import following, sweep
 from jaxbandits.numerics.pytree import cast
 from jaxbandits.numerics.settings import settings_of
 from jaxbandits.plan.experiment import Scenario
@@ -56,7 +56,7 @@ class WorldTable(abc.ABC):
 
     def column(self, path: sweep.Path) -> str:
         """The column of a key, whose path leaves out "environment"."""
-        return path[-1]
+        return "_".join(path)
 
     def is_integer(self, path: sweep.Path) -> bool:
         return False
@@ -84,14 +84,25 @@ class WorldTable(abc.ABC):
                     raise InputError("horizon is required")
                 horizon = HORIZON.parse(point["horizon"])
             with mistakes.collect("environment."):
-                environment = self.build(table, horizon or 1)
+                settled = following.followed(table, {"horizon": horizon or 1}, self._is_whole)
+                environment = self.build(settled, horizon or 1)
                 if horizon is not None:
                     environment.check(horizon)
-                    columns = {"horizon": horizon, **self.columns(environment, table, horizon)}
+                    columns = {"horizon": horizon, **self.columns(environment, settled, horizon)}
+                    columns |= self._rule_columns(table, settled)
                     scenarios.append(Scenario(environment, horizon, named | columns, table))
         mistakes.raise_any()
         return scenarios
 
+    def _rule_columns(self, table: Mapping[str, Any], settled: Mapping[str, Any]) -> dict[str, Any]:
+        """The value of each setting that follows the horizon, and the numbers of its rule."""
+        values, given = dict(sweep.leaves(settled)), {}
+        for path, rule in following.rules(table):
+            given |= {path: values[path]} | dict(sweep.leaves(rule, path))
+        return {self.column(path): v for path, v in given.items() if not isinstance(v, str)}
+
     def _is_integer(self, path: sweep.Path) -> bool:
-        is_feedback = len(path) == 2 and path[1] in FEEDBACK
-        return len(path) == 1 or is_feedback or self.is_integer(path[1:])
+        return path[0] == "horizon" or self._is_whole(path[1:])
+
+    def _is_whole(self, path: sweep.Path) -> bool:
+        return (len(path) == 1 and path[0] in FEEDBACK) or self.is_integer(path)

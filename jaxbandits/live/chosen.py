@@ -9,7 +9,7 @@ import jax
 
 from jaxbandits.environments.rewards import REWARDS, Bernoulli
 from jaxbandits.errors import InputError, suggest
-from jaxbandits.experiments import sweep
+from jaxbandits.experiments import following, sweep
 from jaxbandits.live import tables
 from jaxbandits.live.constants import HISTORY
 from jaxbandits.live.inherited import Inherited
@@ -140,7 +140,8 @@ def _source(result: "Result", environments: Any, world: str | None) -> Source:
 
 def _at(table: Mapping[str, Any], row: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A table with its sweeps and assumptions replaced by their values in one run."""
-    point = sweep.point(table, own, lambda path: path[-1])
+    followed = {key: own[key] for key, value in table.items() if following.is_rule(value)}
+    point = sweep.point({**table, **followed}, own, lambda path: path[-1])
     if "assume" in table:
         point["assume"] = {name: row[f"assumed_{name}"] for name in table["assume"]}
     if isinstance(table.get("base"), Mapping):

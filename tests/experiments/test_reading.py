@@ -80,7 +80,7 @@ def world(**settings):
         (world(drift={"turns": 1, "path_length": 1}), "give one of them"),
         (world(drift={"kind": "piecewise", "changes": 100}), "must be below the horizon"),
         (world(drift={"kind": "piecewise", "at": [9, 5]}), "rising list of rounds"),
-        (world(drift={"path_length": {"of": "dim"}}), "path_length.of = 'dim' must be 'horizon'"),
+        (world(drift={"path_length": {"of": "dim"}}), "path_length.of = 'dim' cannot be followed"),
         (world(delay=-1), "environment.delay = -1 must be a whole number"),
         (world(batch=0), "environment.batch = 0 must be a whole number"),
         (world(reward="student", degrees=1), "degrees = 1 must be a finite number above 1"),
