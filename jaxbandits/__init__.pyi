@@ -75,6 +75,8 @@ from .policies.rules import (
 from .policies.square_cb import SquareCB as SquareCB
 from .policies.uniform import Uniform as Uniform
 from .simulation.rollout import Run as Run, rollout as rollout, trial_key as trial_key
+from .studies.worst_case.outcome import WorstCase as WorstCase
+from .studies.worst_case.study import worst_case as worst_case
 from .theory import radii as radii, tuning as tuning
 from .theory.problem import Problem as Problem
 from .version import __version__ as __version__

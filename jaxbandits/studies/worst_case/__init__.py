@@ -1,0 +1,1 @@
+"""The search for the path of θ on which a policy has the most regret."""

@@ -1,0 +1,115 @@
+"""The known kinds of path, at every scale. The search starts from them."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandits.analysis.statistics.inference import Floats
+from jaxbandits.environments.drifts import Drift, LowerBound, Piecewise, Rotation, Space, Walk
+from jaxbandits.numerics.tracing import afresh, explaining_tracers
+from jaxbandits.studies.worst_case.chance import Chance
+from jaxbandits.studies.worst_case.paths import Limits, Steps
+
+_RADII = 15
+
+
+def starts(limits: Limits, chance: Chance, given: Drift | None) -> Iterator[tuple[str, Steps]]:
+    """Yield paths, each with the name of its family. `given` is the drift of the user's world."""
+    if given is not None:
+        space = Space(limits.dim, limits.horizon, jnp.asarray(limits.radius))
+        with afresh(given), explaining_tracers():
+            path = np.asarray(_whole_path(given, space, _key(chance)), float)
+        yield "given", limits.fit(np.nan_to_num(path[:: limits.hold]))
+    # Smaller gaps than S/√T are lost in noise of the size S.
+    smallest = limits.radius / max(50, math.sqrt(limits.horizon))
+    for radius in np.geomspace(limits.radius, smallest, _RADII).tolist():
+        for name, (family, draws, least_dim) in _FAMILIES.items():
+            if limits.dim >= least_dim and (limits.budget > 0 or family is _still):
+                for _ in range(draws):
+                    yield name, limits.fit(family(limits, radius, chance))
+
+
+def _still(limits: Limits, radius: float, chance: Chance) -> Floats:
+    return np.tile(radius * chance.direction(), (limits.steps, 1))
+
+
+def _rotation(limits: Limits, radius: float, chance: Chance) -> Floats:
+    return _drawn(Rotation(path_length=limits.budget), limits, radius, chance)
+
+
+def _walk(limits: Limits, radius: float, chance: Chance) -> Floats:
+    return _drawn(Walk(path_length=limits.budget), limits, radius, chance)
+
+
+def _jumps(limits: Limits, radius: float, chance: Chance) -> Floats:
+    """Two random points of the sphere are about 1.4 radii apart."""
+    changes = _affordable(limits, 1.4 * radius, chance)
+    return _drawn(Piecewise(changes=changes), limits, radius, chance)
+
+
+def _lower_bound(limits: Limits, radius: float, chance: Chance) -> Floats:
+    """Take the scale at which the corners have this norm, in blocks that fit in the horizon."""
+    budget = max(limits.budget, 2 * radius)
+    scale = math.sqrt((2 * radius) ** 3 * limits.steps / budget) / limits.dim
+    return _drawn(LowerBound(budget=budget, scale=scale), limits, radius, chance)
+
+
+def _reversals(limits: Limits, radius: float, chance: Chance) -> Floats:
+    """θ turns into -θ, as often as the budget allows."""
+    signs = _signs(limits, _affordable(limits, 2 * radius, chance), chance)
+    return np.outer(signs, radius * chance.direction())
+
+
+def _hidden(limits: Limits, radius: float, chance: Chance) -> Floats:
+    """One arm is best and keeps its mean, while another goes from bad to better, and back."""
+    played, angle = chance.arm(), chance.scale(0.05, 1.2)
+    kept, swing = radius * math.sin(angle), radius * math.cos(angle)
+    changes = round(chance.scale(1, _affordable(limits, 2 * swing, chance)))
+    return kept * played - np.outer(_signs(limits, changes, chance), swing * chance.across(played))
+
+
+_FAMILIES: dict[str, tuple[Callable[[Limits, float, Chance], Floats], int, int]] = {
+    "still": (_still, 2, 1),
+    "rotation": (_rotation, 1, 2),
+    "walk": (_walk, 1, 2),
+    "jumps": (_jumps, 3, 1),
+    "lower bound": (_lower_bound, 2, 1),
+    "reversals": (_reversals, 4, 1),
+    "hidden change": (_hidden, 4, 2),
+}
+"""Each family, its number of paths at each radius, and the least d that it needs."""
+
+
+def _affordable(limits: Limits, jump: float, chance: Chance) -> int:
+    """The number of such jumps in the budget, rounded at random, and at least 1."""
+    count = limits.budget / jump + chance.generator.random()
+    return max(int(min(count, limits.steps - 1)), 1)
+
+
+def _signs(limits: Limits, changes: int, chance: Chance) -> Floats:
+    """(steps,): 1 and -1 in turn, at even intervals or at random ones."""
+    times = np.arange(1, changes + 1) / (changes + 1)
+    if chance.happens(0.5):
+        times = np.sort(chance.generator.random(changes))
+    passed = np.searchsorted(times * limits.steps, np.arange(limits.steps), side="right")
+    return np.where(passed % 2, -1.0, 1.0)
+
+
+def _drawn(drift: Drift, limits: Limits, radius: float, chance: Chance) -> Floats:
+    space = Space(limits.dim, limits.steps, jnp.asarray(radius))
+    return np.asarray(_compiled_path(drift, space, _key(chance)), float)
+
+
+def _key(chance: Chance) -> jax.Array:
+    return jax.random.key(int(chance.generator.integers(2**31)))
+
+
+def _whole_path(drift: Drift, space: Space, key: jax.Array) -> jax.Array:
+    rounds = jnp.arange(space.horizon, dtype=jnp.int32)
+    return drift.path(space, key, rounds, jnp.zeros(space.dim, space.dtype))
+
+
+_compiled_path = jax.jit(_whole_path)
