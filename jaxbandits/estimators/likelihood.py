@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxbandits.estimators.history import History, Rows
 from jaxbandits.estimators.moments import empty_gram
-from jaxbandits.numerics.gram import Gram
+from jaxbandits.numerics.gram import Factor, Gram
 from jaxbandits.numerics.linalg import norm
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
@@ -66,14 +66,20 @@ class Likelihood(Pytree):
 
     def local_distance(self, theta: Array) -> tuple[Array, Array]:
         """Return half of |g(θ) - b|² in the norm of H(θ)⁻¹, and its gradient."""
+        return self.local_model(theta)[:2]
+
+    def local_model(self, theta: Array) -> tuple[Array, Array, Gram, Factor]:
+        """Return the `local_distance` with its gradient, and then H(θ) with its factor."""
         gradient, curvature = self.gradient_and_curvature(theta)
-        step = curvature.factor(self.penalty).solve(gradient)
+        factor = curvature.cholesky(self.penalty)
+        step = factor.solve(gradient)
 
         def change_of_norm(rows: Rows) -> Array:
             bends = rows.weights * self.problem.link.bend(rows.features @ theta)
             return (bends * (rows.features @ step) ** 2) @ rows.features
 
-        return (gradient @ step) / 2, gradient - self.history.total(change_of_norm) / 2
+        slope = gradient - self.history.total(change_of_norm) / 2
+        return (gradient @ step) / 2, slope, curvature.shifted(self.penalty), factor
 
     def maximise(self, start: Fit, budget: Budget) -> Solution[Fit]:
         """Find the θ̂ of equation (8) by damped Newton steps."""
@@ -93,7 +99,7 @@ class Likelihood(Pytree):
 def _newton_step(
     problem: Problem, penalty: Array, theta: Array, gradient: Array, curvature: Gram
 ) -> Solution[Fit]:
-    step = curvature.factor(penalty).solve(gradient)
+    step = curvature.cholesky(penalty).solve(gradient)
     if problem.link.concordance == 0:  # the likelihood is quadratic, and the step is exact
         return Solution(Fit(theta - step, curvature), jnp.zeros_like(penalty))
     reach = problem.link.concordance * problem.arm_norm * norm(step)

@@ -60,11 +60,15 @@ class Projection(Pytree):
             theta, u = jnp.split(point, 2)
             return jnp.concatenate([self._into_ball(theta), into_ball(u, 1.0)])
 
+        def gauss_newton(point: Array) -> Array:
+            theta, _ = jnp.split(point, 2)
+            slopes = factor.solve_rows(jnp.concatenate([self._hessian(theta), slack.mT], axis=-2))
+            return slopes.mT @ slopes
+
         def minimise(nearest: Array, _: Array) -> Solution[Array]:
             start = jnp.concatenate([nearest, jnp.zeros_like(nearest)])
-            slopes = factor.solve_rows(jnp.concatenate([self._hessian(nearest), slack.mT], axis=-2))
             solution = projected_gradient(
-                objective, project, start, slopes.mT @ slopes, self.budget, self._outside()
+                objective, project, start[None], gauss_newton, self.budget, self._outside()
             )
             return Solution(solution.value[: len(nearest)], solution.residual)
 
@@ -74,9 +78,9 @@ class Projection(Pytree):
         self, objective: Objective, gauss_newton: Callable[[Array], Array]
     ) -> Solution[Array]:
         def minimise(nearest: Array, previous: Array) -> Solution[Array]:
-            start = jnp.where(objective(previous)[0] < objective(nearest)[0], previous, nearest)
+            starts = jnp.stack([nearest, previous])
             return projected_gradient(
-                objective, self._into_ball, start, gauss_newton(start), self.budget, self._outside()
+                objective, self._into_ball, starts, gauss_newton, self.budget, self._outside()
             )
 
         return self._if_outside(minimise)

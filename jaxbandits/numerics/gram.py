@@ -119,9 +119,13 @@ class Gram(Pytree):
         )
         return root
 
+    def cholesky(self, ridge: Scalar) -> "Cholesky":
+        """Factor V = `matrix` + `ridge` I, to solve for a few vectors."""
+        return Cholesky(self.root(ridge))
+
     def factor(self, ridge: Scalar) -> "Factor":
-        """Factor V = `matrix` + `ridge` I."""
-        factor = Cholesky(self.root(ridge))
+        """Factor V = `matrix` + `ridge` I, to measure all the arms."""
+        factor = self.cholesky(ridge)
         # A dense V serves every arm, which repays an inverse. A block serves one.
         return Whitener(factor.matrix) if self.matrix.ndim == 2 else factor
 

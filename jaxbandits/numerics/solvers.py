@@ -13,12 +13,15 @@ from jax import Array, lax
 
 from jaxbandits.numerics.gram import Gram
 from jaxbandits.numerics.linalg import into_ball, norm
-from jaxbandits.numerics.pytree import Pytree, Scalar, where
+from jaxbandits.numerics.pytree import Pytree, Scalar, take, where
 
 T = TypeVar("T")
 
 Objective = Callable[[Array], tuple[Array, Array]]
 """A point's value and gradient."""
+
+INDEPENDENT = "jaxbandits.independent"
+"""The scope of a `lax.map` whose items a back end may as well compute all at once."""
 
 
 class Budget(Pytree):
@@ -47,6 +50,14 @@ def iterate(
         lambda carry: (carry[0] + 1, step(carry[1].value)),
         (jnp.int32(0), Solution(start, residual)),
     )[1]
+
+
+def for_each(function: Callable[[Any], T], items: Any) -> T:
+    """Map `function` over the leading axis. Unlike under `vmap`, each item takes only the branches
+    and the steps that it needs, and only one item's matrices exist at a time."""
+    with jax.named_scope(INDEPENDENT):
+        results: T = lax.map(function, items)
+    return results
 
 
 def damping(reach: Array) -> Array:
@@ -83,7 +94,7 @@ def nearest_in_ball(point: Array, gram: Gram, ridge: Array, radius: Array) -> So
     pull = gram @ point + ridge * point
 
     def step(carry: tuple[Array, Array]) -> Solution[tuple[Array, Array]]:
-        factor = gram.factor(ridge + carry[1])
+        factor = gram.cholesky(ridge + carry[1])
         nearest = factor.solve(pull)
         excess = norm(nearest) / radius - 1
         rise = excess * (nearest @ nearest) / (nearest @ factor.solve(nearest))
@@ -111,21 +122,21 @@ class _Descent(Pytree):
 def projected_gradient(
     objective: Objective,
     project: Callable[[Array], Array],
-    start: Array,
-    gauss_newton: Array,
+    starts: Array,
+    gauss_newton: Callable[[Array], Array],
     budget: Budget,
     needed: Array | bool = True,
 ) -> Solution[Array]:
-    """Minimise `objective` over the convex set onto which `project` maps.
+    """Minimise `objective` from the best of `starts`, over the convex set that `project` maps onto.
 
-    The first step is the reciprocal of a bound on the largest eigenvalue of `gauss_newton`. A step
-    that fails to descend is halved. After one that descends, the next is the reciprocal of the
-    curvature just met (Barzilai and Borwein), which keeps ill-conditioned problems quick.
+    The first step is the reciprocal of a bound on the largest eigenvalue of `gauss_newton` there.
+    A step that fails to descend is halved. After one that descends, the next is the reciprocal of
+    the curvature just met (Barzilai and Borwein), which keeps ill-conditioned problems quick.
     The residual is how far the longest step so far would move the answer.
     """
     import optax
 
-    eps = jnp.finfo(start.dtype).eps
+    eps = jnp.finfo(starts.dtype).eps
 
     def descend(descent: _Descent, step: Array) -> Array:
         optimiser = optax.sgd(step)
@@ -150,6 +161,8 @@ def projected_gradient(
         descent = where(descends, taken, descent.replace(step=descent.step / 2))
         return Solution(descent, norm(descend(descent, descent.longest_step) - descent.point))
 
-    step = 1 / norm(gauss_newton.ravel())
-    solution = iterate(advance, _Descent(start, *objective(start), step, step), budget, needed)
+    values, gradients = for_each(objective, starts)
+    start, value, gradient = take((starts, values, gradients), jnp.nanargmin(values))
+    step = 1 / norm(gauss_newton(start).ravel())
+    solution = iterate(advance, _Descent(start, value, gradient, step, step), budget, needed)
     return Solution(solution.value.point, solution.residual)

@@ -337,7 +337,7 @@ class OnePass(Model[Mirror]):
         link, pace, z = problem.link, 1 + problem.reach, x @ state.theta
         faded = state.curvature.faded(tuning.forgetting)  # A - λI
         metric = faded.plus(x, pace * link.slope(z))  # B - λI
-        step = pace * (link.mean(z) - reward) * metric.factor(tuning.ridge).solve(x)
+        step = pace * (link.mean(z) - reward) * metric.cholesky(tuning.ridge).solve(x)
         nearest = nearest_in_ball(state.theta - step, metric, tuning.ridge, problem.radius)
         curvature = faded.plus(x, link.slope(x @ nearest.value))
         return Mirror(nearest.value, curvature, state.rounds + 1, nearest.residual)

@@ -161,7 +161,7 @@ class BestInSet(Rule, keywords.Confidence, keywords.SearchSteps):
         budget = Budget(self.search_steps, belief.tolerance)
         given = ConfidenceSet(belief.likelihood, rho), belief.estimate, budget, arms
         plausible, anchor, budget, directions = lax.stop_gradient(given)
-        best = jax.vmap(lambda x: plausible.most_optimistic(x, anchor, budget))(directions)
+        best = plausible.most_optimistic(directions, anchor, budget)
         residual = jnp.nan_to_num(best.residual, nan=jnp.inf).max()  # `max` may skip a NaN
         # μ is increasing, and comes last, since it would round close arms to a tie.
         scores = jnp.vecdot(arms, best.value)

@@ -5,6 +5,7 @@ calls would take most of a round's time, so small ones are spelt out as plain ar
 
 Under `vmap`, a `cond` takes both of its branches. So one with a solver in it becomes a loop, which
 is skipped if no run needs it. And the shortcut of `choose` gives way to its false branch.
+The items of `for_each` are computed all at once, since XLA pays for every operation that it calls.
 """
 
 import functools
@@ -13,13 +14,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun
 
-from jaxbandits.jaxprs import contains, in_scope, rewritten
+from jaxbandits.jaxprs import contains, in_scope, rewritten, scan_counts
 from jaxbandits.numerics.choice import SHORTCUT
+from jaxbandits.numerics.solvers import INDEPENDENT
 from jaxbandits.simulation.callbacks import portable
 
 T = TypeVar("T")
@@ -41,6 +44,10 @@ def _plain_form(equation: Any) -> Callable[..., Any] | None:
         branches = params["branches"]
         is_costly = len(branches) == 2 and contains(branches[1].jaxpr.eqns, ["while"])
         return functools.partial(_only_if_needed, *branches) if is_costly else None
+    if name == "scan" and in_scope(equation, INDEPENDENT):
+        shared, _ = scan_counts(params)
+        axes = [None] * shared + [0] * (len(equation.invars) - shared)
+        return jax.vmap(jaxpr_as_fun(params["jaxpr"]), axes)
     if name not in ("cholesky", "triangular_solve", "dot_general"):
         return portable(equation)
     first, result = equation.invars[0].aval, equation.outvars[0].aval

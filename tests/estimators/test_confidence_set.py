@@ -1,4 +1,4 @@
-"""SCB-PW's optimistic θ against a dense polar grid, at d = 2."""
+"""SCB-PW's optimistic θ against a dense polar grid at d = 2, and against SciPy at d = 10."""
 
 import functools
 
@@ -9,7 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jaxbandits.estimators.confidence_set import ConfidenceSet
+from jaxbandits.jaxprs import contains
 from jaxbandits.numerics.solvers import Budget
+from jaxbandits.simulation.fusible import fusible
 from tests import reference
 from tests.estimators.helpers import DEFAULTS, batched, unit_constants
 from tests.kernel.harness import kernel_jit
@@ -46,8 +48,7 @@ def case(radius, ridge):
 @kernel_jit
 def _search(likelihoods, rhos, anchors, arms, budget):
     def one(likelihood, rho, anchor):
-        plausible = ConfidenceSet(likelihood, rho)
-        return jax.vmap(lambda x: plausible.most_optimistic(x, anchor, budget))(arms)
+        return ConfidenceSet(likelihood, rho).most_optimistic(arms, anchor, budget)
 
     return jax.vmap(one)(likelihoods, rhos, anchors)
 
@@ -110,3 +111,46 @@ def test_an_empty_set_gives_the_projection(share):
     thetas, converged = search(p, models, anchors, share * least)
     assert converged[empty].all()
     assert np.abs(thetas - anchors[:, None])[empty].max() < 1e-7
+
+
+@pytest.mark.slow
+def test_the_search_matches_scipy_in_ten_dimensions():
+    """The ellipsoid binds alone in some of these cases, and together with the ball in others."""
+    rng, lengths = np.random.default_rng(0), []
+    arms = rng.normal(size=(40, 10))
+    arms /= np.linalg.norm(arms, axis=1, keepdims=True)
+    for radius, penalty, rounds in [(1, 90, 1500), (1, 2, 1500), (1, 20, 20), (5, 1, 1500)]:
+        p, plays = unit_constants(10, radius), rng.multinomial(rounds, rng.dirichlet([0.3] * 40))
+        means = rng.binomial(plays, 1 / (1 + np.exp(-radius * arms @ arms[-1])))
+        model = reference.Likelihood(arms, means / np.maximum(plays, 1), plays, penalty, p.link)
+        anchor = model.project(radius)
+        rho = np.hypot(model.distance(anchor), 4)
+        budget = Budget(DEFAULTS.search_steps, jnp.float32(DEFAULTS.tolerance))
+        given = (np.float32(x) for x in ([rho], [anchor], arms[:8]))
+        found = _search(batched(p, [model]), *given, budget)
+        thetas = found.value[0].astype(float)
+        assert found.residual.max() <= DEFAULTS.tolerance
+        assert model.distance(thetas).max() <= rho * (1 + 1e-5)
+        expected = model.optimistic(arms[:8], radius, rho)
+        assert_allclose(np.vecdot(thetas, arms[:8]), expected, atol=3 * DEFAULTS.tolerance)
+        lengths.extend(np.linalg.norm(thetas, axis=1) / radius)
+    assert max(lengths) <= 1 + 1e-6
+    assert 0.2 < np.mean(np.array(lengths) > 0.999) < 0.8
+
+
+@pytest.mark.slow
+def test_xla_searches_for_all_arms_at_once_and_finds_the_same():
+    p, models, anchors, _ = case(1, "small")
+    rhos = np.hypot(least_distances(models, anchors), 1)
+    budget = Budget(DEFAULTS.search_steps, jnp.float32(DEFAULTS.tolerance))
+
+    @jax.vmap
+    @fusible
+    def values(likelihood, rho, anchor):
+        thetas = ConfidenceSet(likelihood, rho).most_optimistic(jnp.asarray(ARMS), anchor, budget)
+        return jnp.vecdot(thetas.value, ARMS)
+
+    given = batched(p, models), rhos, anchors
+    assert not contains(jax.make_jaxpr(values)(*given).eqns, ["scan"])
+    expected = np.vecdot(search(p, models, anchors, rhos)[0], ARMS)
+    assert_allclose(jax.jit(values)(*given), expected, atol=3 * DEFAULTS.tolerance)
