@@ -3,17 +3,19 @@
 Methods that draw or fit import what they need, so that a run does not wait for Matplotlib.
 """
 
+import copy
 import functools
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import pandas as pd
 import xarray as xr
 
+from jaxbandits.analysis import selection
 from jaxbandits.analysis.report.sections import Section, simulated
 from jaxbandits.analysis.statistics import diagnostics
 from jaxbandits.analysis.statistics.inference import Floats
@@ -100,6 +102,49 @@ class Result:
         """What policies are judged by, with its `title`, `higher_is_better` and `replicates`."""
         return self.analysis.measure
 
+    def select(
+        self,
+        policies: str | Sequence[str] | None = None,
+        *,
+        measure: str | None = None,
+        maths: bool | None = None,
+    ) -> Self:
+        r"""Choose what the tables and figures show. Nothing is run again.
+
+        Args:
+            policies: the labels or titles of the policies to keep, in the order to show them.
+                Their configs are numbered from 0, and each policy keeps its colour.
+            measure: "reward" to choose settings and compare policies by reward, not by regret.
+            maths: whether `$…$` in the label of a policy or a world is a formula, and `\$` a
+                dollar sign. Labels are plain text until this is True.
+
+        Returns:
+            A new `Result`. This one stays as it is.
+
+        Example:
+            >>> import jaxbandits as jb
+            >>> result = jb.simulate({}, ["oful", "uniform", "sw-ucb"], horizon=500, progress=False)
+            >>> paper = result.select(["sw-ucb", "oful"], measure="reward")
+            >>> paper.best().label.tolist()
+            ['sw-ucb', 'oful']
+            >>> list(paper.plot())
+            ['reward', 'differences']
+        """
+        shown = self._with(self.data)
+        if policies is not None:
+            shown = shown._with(selection.of_policies(shown.analysis, policies))
+        if measure is not None:
+            shown = shown._with(selection.by_measure(shown.analysis, measure))
+        if maths is not None:
+            shown = shown._with(selection.with_maths(shown.analysis, maths))
+        return shown
+
+    def _with(self, data: xr.Dataset) -> Self:
+        other = copy.copy(self)
+        other.data = data
+        vars(other).pop("analysis", None)
+        return other
+
     def summary(self) -> pd.DataFrame:
         """Return a DataFrame of each config's settings, with its mean `measure` and interval."""
         return self.analysis.summary.copy()
@@ -123,20 +168,21 @@ class Result:
         """Return a DataFrame of each policy's running time in each world, without compilation."""
         return self.analysis.timings()
 
-    def latex(self, *, width: str = "column") -> str:
+    def latex(self, *, width: str = "column", time: bool = False) -> str:
         """Make one LaTeX table of policies × worlds, with the mean ± its standard error.
 
         The best policy, and those that are tied with it, are in bold.
 
         Args:
             width: "column" or "page", the width for which the table is laid out.
+            time: whether to add a column with each policy's running time.
 
         Returns:
             The table's source, which needs the packages `booktabs` and `graphicx`.
         """
         from jaxbandits.analysis.report import latex
 
-        return latex.comparison(self.analysis, width=width)
+        return latex.comparison(self.analysis, width=width, time=time)
 
     def scaling(self, tune: Sequence[str] = ()) -> Scaling:
         """Fit the exponent of each policy's regret in each swept constant of the problem.
@@ -186,16 +232,33 @@ class Result:
 
     @overload
     def plot(
-        self, *, bounds: bool = ..., width: str | float | None = ..., world: str | None = ...
+        self,
+        *,
+        bounds: bool = ...,
+        width: str | float | None = ...,
+        world: str | None = ...,
+        quantiles: Sequence[float] | None = ...,
     ) -> "Figures": ...
 
     @overload
     def plot(
-        self, name: str, *, width: str | float | None = ..., world: str | None = ...
+        self,
+        name: str,
+        *,
+        width: str | float | None = ...,
+        world: str | None = ...,
+        quantiles: Sequence[float] | None = ...,
     ) -> "Figure": ...
 
     @overload
-    def plot(self, name: str, *, world: str | None = ..., ax: Panels) -> Panels: ...
+    def plot(
+        self,
+        name: str,
+        *,
+        world: str | None = ...,
+        quantiles: Sequence[float] | None = ...,
+        ax: Panels,
+    ) -> Panels: ...
 
     def plot(
         self,
@@ -205,6 +268,7 @@ class Result:
         width: str | float | None = None,
         world: str | None = None,
         ax: Any = None,
+        quantiles: Sequence[float] | None = None,
     ) -> Any:
         """Draw the figures that suit what was swept and recorded. A notebook shows them all.
 
@@ -214,6 +278,8 @@ class Result:
             width: "column" (3.25 in), "page" (6.75 in) or a number of inches, for print.
             world: the label of the one world to show.
             ax: the Matplotlib Axes on which to draw the named figure, or one for each panel.
+            quantiles: two numbers such as (0.1, 0.9). Lines are then medians over trials, in bands
+                between these quantiles, and not means in their 95% intervals.
 
         Returns:
             A dict of Matplotlib figures by name, whose `save(directory)` writes each as PNG and
@@ -222,7 +288,7 @@ class Result:
         from jaxbandits.analysis.figures import canvas, gallery, saving
 
         where = canvas.Canvas.of(width, ax)
-        drawings = gallery.drawings(self.analysis, world, bounds or name is not None)
+        drawings = gallery.drawings(self.analysis, world, bounds or name is not None, quantiles)
         if name is None and ax is not None:
             raise InputError(f"ax needs the name of one figure: {', '.join(drawings)}")
         if name is None:
@@ -253,28 +319,39 @@ class Result:
 
         return Animation(self.analysis, config, trial, frames)
 
-    def report(self, directory: str | PathLike[str]) -> Path:
+    def report(
+        self,
+        directory: str | PathLike[str],
+        *,
+        time: bool = False,
+        quantiles: Sequence[float] | None = None,
+    ) -> Path:
         """Write `report.html`, its figures, and its tables as LaTeX.
 
         A file that you have edited stays, and the new one is written beside it.
 
         Args:
             directory: the folder to write to.
+            time: whether the table of policies × worlds gets a column of running time.
+            quantiles: the ends of the figures' bands, as for `plot`.
 
         Returns:
             The path of the page.
         """
         from jaxbandits.analysis.report import latex, page
 
-        directory, figures = Path(directory), self.plot(bounds=True)
-        sections = self.sections()
+        directory, sections = Path(directory), self.sections(time)
+        figures = self.plot(bounds=True, quantiles=quantiles)
         if (fits := self.default_scaling(directory)) is not None:
             sections.append(Section("scaling", "Scaling laws", fits.table, fits.notes))
             figures.update(fits.plot())
         drawn, ledger = figures.files(), Folder(directory).ledger
         ledger.write_all(directory / FIGURES, drawn)
-        texts = {f"{section.name}.tex": latex.tabular(section.table) for section in sections}
-        ledger.write_all(directory / LATEX, texts | {"comparison.tex": self.latex()})
+        texts = {
+            f"{section.name}.tex": latex.tabular(section.table, self.analysis.printed)
+            for section in sections
+        }
+        ledger.write_all(directory / LATEX, texts | {"comparison.tex": self.latex(time=time)})
         images = {name: drawn[f"{name}.png"] for name in figures}
         html = page.page(self.analysis, sections, images)
         (path,) = ledger.write_all(directory, {"report.html": html})
@@ -322,13 +399,13 @@ class Result:
             tables["coverage"] = self.coverage()
         return tables | {"timings": self.timings()}
 
-    def sections(self) -> list["Section"]:
+    def sections(self, time: bool = False) -> list["Section"]:
         """The tables as people read them."""
         from jaxbandits.analysis.report import stream_report
 
         if isinstance(self.analysis, StreamAnalysis):
-            return stream_report.sections(self.analysis, self.tables())
-        return list(simulated(self.analysis, self.tables()))
+            return stream_report.sections(self.analysis, self.tables(), time)
+        return list(simulated(self.analysis, self.tables(), time))
 
     def _stream(self) -> dict[str, Any]:
         if not isinstance(self.analysis, StreamAnalysis):

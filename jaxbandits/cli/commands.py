@@ -149,6 +149,7 @@ def run(
 
 app.command()(drawing.plot)
 app.command()(drawing.scaling)
+app.command()(drawing.table)
 app.command()(drawing.report)
 
 

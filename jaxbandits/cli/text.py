@@ -16,6 +16,7 @@ from rich.text import Text
 from jaxbandits.analysis.formatting import cell
 
 if TYPE_CHECKING:
+    from jaxbandits.analysis.report.sections import Section
     from jaxbandits.analysis.result import Result, Scaling
     from jaxbandits.studies.reproduce import Reproduction
 
@@ -31,6 +32,7 @@ _SPELLINGS = {
     "≥": ">=",
     "≤": "<=",
     "λ": "lambda",
+    "µ": "u",
 }
 
 
@@ -73,9 +75,13 @@ def show_result(result: "Result") -> None:
         del sections["summary"]
     for name, section in sections.items():
         rest = "latex/comparison.tex" if name == "comparison" else f"{name}.csv"
-        show(section.title, section.table, rest, section.bold)
-        _paragraphs(section.notes)
+        show_section(section, rest)
     warn(result.analysis.warnings())
+
+
+def show_section(section: "Section", rest: str = "") -> None:
+    show(section.title, section.table, rest, section.bold)
+    _paragraphs(section.notes)
 
 
 def show_scaling(fits: "Scaling") -> None:

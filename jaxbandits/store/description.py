@@ -44,7 +44,7 @@ def measure_of(variables: Collection[str], stream: Mapping[str, Any] | None) -> 
     """Declare what the runs are judged by. `Measure` has these fields."""
     is_regret = stream is None and "regret" in variables
     is_log = stream is not None and stream["kind"] == "logged"
-    curve = "regret" if "regret" in variables else "cumulative_reward"
+    curve = next((name for name in ("regret", "cumulative_reward") if name in variables), None)
     return {
         "name": "regret" if is_regret else "reward",
         "title": "Final regret" if is_regret else "Reward per round",

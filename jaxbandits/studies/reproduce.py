@@ -85,9 +85,8 @@ def _timing_figure(analysis: Analysis, seconds: dict[str, Floats]) -> Figure:
     looks = palette.looks(analysis.policies)
     mean, _, _, high = interval(1000 * np.stack(list(seconds.values())))
     colours = [looks[label]["color"] for label in seconds]
-    bars = axes.barh(
-        list(seconds), mean, xerr=high - mean, color=colours, ecolor="#555555", height=0.65
-    )
+    titles = [analysis.titles[label] for label in seconds]
+    bars = axes.barh(titles, mean, xerr=high - mean, color=colours, ecolor="#555555", height=0.65)
     axes.bar_label(bars, fmt="%.2f", padding=4, fontsize=9)
     axes.set(xlabel="Milliseconds per run", xmargin=0.15)
     axes.set_title("Each policy alone, compilation excluded", fontsize=10)

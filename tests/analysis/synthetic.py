@@ -33,7 +33,11 @@ def planted(configs, final, environment_axes=(), policy_axes=None):
             for world, rows in configs.groupby("world", sort=False)
         }
     names = dict(zip(configs.label, configs.policy, strict=True))
-    experiment = json.dumps({"policy": [{"name": name} for name in names.values()]})
+    tables = [
+        {"name": name} | ({} if label == name and " " not in name else {"label": label})
+        for label, name in names.items()
+    ]
+    experiment = json.dumps({"policy": tables})
     attributes = {"format_version": 2, "swept": json.dumps(swept), "experiment": experiment}
     attributes |= {"versions": "{}"}
     attributes |= {"device": "cpu", "compile_seconds": 0.0, "run_seconds": 0.0}

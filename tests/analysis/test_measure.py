@@ -104,8 +104,8 @@ def test_a_result_describes_its_variables_and_policies(tmp_path):
     assert naming(jb.make_policy("master", base="oful")) == naming(jb.MasterOFUL())
     assert described["oful"]["columns"]["ridge"] == "ridge"
     looks = View(result.analysis).looks
-    assert looks["OFUL"]["color"] == looks["oful"]["color"] == "#000000"
-    assert looks["OFUL"]["linestyle"] != looks["oful"]["linestyle"] == ":"
+    assert looks["OFUL"]["color"] != looks["oful"]["color"] == "#000000"
+    assert looks["OFUL"]["linestyle"] == looks["oful"]["linestyle"] == ":"
 
 
 def test_a_caveat_and_a_look_come_from_the_declaration_and_not_the_name(tmp_path):

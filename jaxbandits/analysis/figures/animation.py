@@ -37,7 +37,7 @@ class Animation:
         self._indices = np.unique(np.linspace(0, horizon - 1, frames).round().astype(int))
         view, config = View(analysis), self.ellipses.config
         label = str(view.rows.at[config, "label"])
-        self._title = style.heading(label, view.place(config) | view.setting(config))
+        self._title = style.heading(view.titles[label], view.place(config) | view.setting(config))
         self._colour = view.looks[label]["color"]
 
     def save(self, path: str | PathLike[str]) -> Path:

@@ -58,5 +58,5 @@ def _figure(view: View[Analysis], config: int, canvas: Canvas) -> Figure:
     share.set(ylim=(-0.03, 1.03), ylabel="Share of trials", title="All arms within the bound")
     for axes in panels:
         axes.set(xlabel="Round", xmargin=0)
-    title = style.heading(row["label"], view.place(config) | view.setting(config))
+    title = style.heading(view.titles[row["label"]], view.place(config) | view.setting(config))
     return canvas.finish(panels, title=title)

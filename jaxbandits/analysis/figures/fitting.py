@@ -9,14 +9,16 @@ import numpy as np
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, Locator
 
-_SYMBOL = re.compile(r"\\\$|\$[^$]*\$|.")
+from jaxbandits.analysis.labels import Maths, letters, words
+
+_SYMBOL = re.compile(r"\\\$|\$(?:\\.|[^$\\])*\$|.")
 """What no line may break: an escaped dollar, a formula, or a character."""
 
 
 def text_inches(text: str, size: float) -> float:
     """About the width of the longest line, at `size` points. A formula counts by its letters."""
     font = findfont(FontProperties())
-    lines = re.sub(r"(?<!\\)\$[^$]*\$", lambda match: _letters(match[0]), text).split("\n")
+    lines = letters(Maths(text)).split("\n")
     ems = max(sum(_advance(font, letter) for letter in line) for line in lines)
     return 1.03 * ems * size / 72
 
@@ -26,7 +28,7 @@ def wrapped(text: str, inches: float, size: float) -> str:
     if text_inches(text, size) <= inches:
         return text
     lines = [""]
-    for word in re.split(r"(?<!=)\s+(?!=)", text):  # "γ = 0.9" is one word
+    for word in words(Maths(text)):
         fits = text_inches(word, size) <= inches
         for place, piece in enumerate([word] if fits else _SYMBOL.findall(word)):
             longer = lines[-1] + (" " if place == 0 and lines[-1] else "") + piece
@@ -35,10 +37,6 @@ def wrapped(text: str, inches: float, size: float) -> str:
             else:
                 lines.append(piece)
     return "\n".join(lines)
-
-
-def _letters(formula: str) -> str:
-    return re.sub(r"[$_^{}]", "", re.sub(r"\\[a-zA-Z]+", "M", formula))
 
 
 @functools.cache

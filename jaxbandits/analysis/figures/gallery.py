@@ -1,5 +1,7 @@
 """All the figures that a run has, by name."""
 
+from typing import Any
+
 from jaxbandits.analysis.figures import diagnostic_plots, plots, stream_plots, theory_plots
 from jaxbandits.analysis.figures.canvas import Drawing
 from jaxbandits.analysis.figures.view import View
@@ -8,11 +10,13 @@ from jaxbandits.analysis.statistics.regret import Analysis
 from jaxbandits.analysis.statistics.stream import StreamAnalysis
 
 
-def drawings(analysis: Analysis, world: str | None, bounds: bool) -> dict[str, Drawing]:
+def drawings(
+    analysis: Analysis, world: str | None, bounds: bool, quantiles: Any = None
+) -> dict[str, Drawing]:
     """Return the figures that suit what was swept and recorded. Each is drawn when it is called."""
     if isinstance(analysis, StreamAnalysis):
-        return stream_plots.drawings(View(analysis, world))
-    view = View(analysis, world)
+        return stream_plots.drawings(View(analysis, world, quantiles))
+    view = View(analysis, world, quantiles)
     by_name = plots.drawings(view)
     if bounds:
         by_name |= theory_plots.drawings(view)

@@ -75,7 +75,7 @@ def _figure(view: View[Analysis], label: str, grids: list[_Grid], canvas: Canvas
             _tick(axes.xaxis, grid.x, means.columns)
             _tick(axes.yaxis, grid.y, means.index)
             axes.set_title(f"{place}\n{title}".strip())
-    return canvas.finish(panels, title=style.literal(label))
+    return canvas.finish(panels, title=style.literal(view.titles[label]))
 
 
 def _means(analysis: Analysis, grid: _Grid) -> pd.DataFrame:

@@ -7,22 +7,22 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxbandits.analysis.figures.palette import MARKERS, Look
-from jaxbandits.analysis.statistics.inference import Floats, interval
+from jaxbandits.analysis.statistics.inference import Floats, spread
 from jaxbandits.analysis.statistics.regret import Analysis, Pick
 
 STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "zorder": 3}
 STAR |= {"linestyle": ""}
 
 _MOST_MARKERS, _SPACED_MARKERS = 16, 6
-_STAGGER = {colour: 0.382 * (place + 1) % 1 for place, colour in enumerate(MARKERS)}
-"""Where a colour's first marker lies, as a share of the spacing. The golden ratio spreads them."""
+_STAGGER = {shape: 0.382 * (place + 1) % 1 for place, shape in enumerate(MARKERS.values())}
+"""Where a shape's first marker lies, as a share of the spacing. The golden ratio spreads them."""
 
 
 def line(axes: Axes, x: Any, y: Any, look: Look, label: str | None = None) -> None:
     """A line with a marker on each point, or on a few if there are many. Those few are staggered
-    by colour, so that lines which coincide all show."""
+    by shape, so that lines which coincide all show."""
     step = len(x) // _SPACED_MARKERS if len(x) > _MOST_MARKERS else 1
-    first = int(_STAGGER.get(look["color"], 0) * step)
+    first = int(_STAGGER.get(look.get("marker"), 0) * step)
     options: Look = {"linewidth": 1.7, "markevery": (first, step) if step > 1 else None} | look
     axes.plot(x, y, label=label, **options)
 
@@ -31,21 +31,40 @@ def shade(axes: Axes, x: Any, low: Any, high: Any, look: Look) -> None:
     axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
 
 
-def band(axes: Axes, x: Any, samples: Floats, look: Look, label: str | None = None) -> None:
-    """The mean of each row of `samples` as a line, and its interval as a band."""
-    mean, _, low, high = interval(samples)
+def band(
+    axes: Axes,
+    x: Any,
+    samples: Floats,
+    look: Look,
+    label: str | None = None,
+    quantiles: tuple[float, float] | None = None,
+) -> None:
+    """The `spread` of each row of `samples`, as a line in a band."""
+    centre, low, high = spread(samples, quantiles)
     shade(axes, x, low, high, look)
-    line(axes, x, mean, look, label)
+    line(axes, x, centre, look, label)
 
 
 def profile(
-    axes: Axes, x: Any, analysis: Analysis, picks: Sequence[Pick], look: Look, label: str
+    axes: Axes,
+    x: Any,
+    analysis: Analysis,
+    picks: Sequence[Pick],
+    look: Look,
+    label: str,
+    quantiles: tuple[float, float] | None = None,
 ) -> None:
     """Draw a `band` of outcomes, each over the trials that score it."""
-    intervals = [interval(analysis.final[pick.config, pick.trials]) for pick in picks]
-    mean, _, low, high = np.transpose(intervals)
+    spreads = [spread(analysis.final[pick.config, pick.trials], quantiles) for pick in picks]
+    centre, low, high = np.transpose(spreads)
     shade(axes, x, low, high, look)
-    line(axes, x, mean, look, label)
+    line(axes, x, centre, look, label)
+
+
+def whisker(axes: Axes, place: int, centre: Any, low: Any, high: Any, look: Look) -> None:
+    """A marker on a horizontal bar, in one row of a list."""
+    axes.plot([low, high], [place] * 2, "|-", color=look["color"])
+    axes.plot(centre, place, **look)
 
 
 def level(axes: Axes, y: float, look: Look, label: str) -> None:

@@ -51,11 +51,15 @@ def _figure(view: View[Analysis], rows: Sequence[Sequence[Law]], canvas: Canvas)
         shared = len(laws) > 1 and laws[0].label == laws[1].label
         looks = _shades(view, laws) if shared else [view.looks[law.label] for law in laws]
         for law, look in zip(laws, looks, strict=True):
-            name = style.caption(_settings(law)) if shared else legend_text(law.label)
+            name = style.caption(_settings(law)) if shared else legend_text(view.titles[law.label])
             _measured(left, right, law, look, name)
         keys = _theory(view, left, right, laws)
-        world = {"world": laws[0].fixed["world"]} if "world" in laws[0].fixed else {}
-        title = style.heading(laws[0].label if shared else "", world)
+        world = (
+            {"world": view.analysis.printed(laws[0].fixed["world"])}
+            if "world" in laws[0].fixed
+            else {}
+        )
+        title = style.heading(view.titles[laws[0].label] if shared else "", world)
 
         xs = np.concatenate([law.points["x"] for law in laws])
         for axes, ylabel in ((left, view.analysis.measure.title), (right, "Local slope")):
@@ -101,7 +105,7 @@ def _theory(view: View[Analysis], left: Axes, right: Axes, laws: Sequence[Law]) 
     keys: dict[str, Look] = {}
     for law in laws:
         exponent = law.exponent_of("theory_rate")
-        text = f"theory for {style.literal(law.label)}: {exponent:.2f}"
+        text = f"theory for {style.literal(view.titles[law.label])}: {exponent:.2f}"
         if np.isfinite(exponent) and text not in keys:
             keys[text] = view.looks[law.label] | _THEORY | {"markersize": 2.5}
             rate, x = law.points["theory_rate"].to_numpy(), law.points["x"].to_numpy()

@@ -36,7 +36,11 @@ def drawings(view: View[StreamAnalysis]) -> dict[str, Drawing]:
     by_name["gain"] = partial(_over_time, view, _gain, "Cumulative gain over the best fixed arm")
     if view.analysis.measure.curve:
         by_name["regret"] = partial(
-            _over_time, view, StreamAnalysis.held_out_regret, "Cumulative regret"
+            _over_time,
+            view,
+            StreamAnalysis.held_out_regret,
+            "Cumulative regret",
+            is_log=view.is_log_spaced,
         )
     if "recorded_gamma" in view.analysis.data:
         by_name["gamma_over_time"] = partial(plots.gamma_over_time, view)
@@ -57,13 +61,14 @@ def _by_setting(view: View[StreamAnalysis], axis: str, canvas: Canvas) -> Figure
         for label, pick in analysis.picks[environment].items():
             look, best = view.looks[label], float(analysis.estimates[pick.config].mean)
             held_out = float(analysis.held_out(environment, label).mean)
+            text = legend_text(view.titles[label])
             if axis not in view.policy_axes[label]:
-                marks.level(axes, held_out, look | {"fillstyle": "none"}, legend_text(label))
+                marks.level(axes, held_out, look | {"fillstyle": "none"}, text)
                 continue
             profile = analysis.profile(analysis.configs(environment, label), axis)
             x, close = scale.place(profile.index), profile["is_close"].to_numpy()
             marks.shade(axes, x, best + profile["low"], best + profile["high"], look)
-            marks.line(axes, x, profile["reward"], look | {"mfc": "white"}, legend_text(label))
+            marks.line(axes, x, profile["reward"], look | {"mfc": "white"}, text)
             axes.plot(x[close], profile["reward"][close], **look | _DOTS)
             chosen = scale.place(view.rows.at[pick.config, axis])
             axes.plot(chosen, held_out, color=look["color"], **marks.STAR)
@@ -79,13 +84,15 @@ def _over_time(
     curve: Callable[[StreamAnalysis, int, str], tuple[Floats, Floats]],
     name: str,
     canvas: Canvas,
+    is_log: bool = False,
 ) -> Figure:
     panels = canvas.panels(len(view.environments), size=_SIZE)
     for axes, environment in zip(panels, view.environments, strict=True):
         for label in view.analysis.picks[environment]:
             text = plots.at_its_best(view, label)
-            x, y = (np.pad(values, (1, 0)) for values in curve(view.analysis, environment, label))
+            x, y = plots.from_the_start(curve(view.analysis, environment, label), is_log)
             marks.line(axes, x, y, view.looks[label], text)
         axes.axhline(0, color="grey", linewidth=0.8)
-        marks.name(axes, view.title(environment), xlabel="Row", ylabel=name, xmargin=0)
+        marks.name(axes, view.title(environment), ylabel=name)
+        plots.round_axis(axes, is_log, "Row")
     return canvas.finish(panels)

@@ -16,6 +16,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocat
 from jaxbandits.analysis.figures.fitting import Legible, text_inches, wrapped
 from jaxbandits.analysis.figures.saving import PrintableFigure
 from jaxbandits.analysis.formatting import number
+from jaxbandits.analysis.labels import Maths, words
 
 _SYMBOLS = {
     "gamma": ("Discount", "γ"),
@@ -31,7 +32,9 @@ _SYMBOLS = {
 
 
 def literal(text: str, width: int = 48) -> str:
-    """Users' text, wrapped, and safe from being read as mathematics."""
+    """Users' text, wrapped, and safe from being read as mathematics unless it is `Maths`."""
+    if isinstance(text, Maths):
+        return " ".join(words(text))
     return textwrap.fill(text, width, max_lines=3, placeholder="…").replace("$", r"\$")
 
 

@@ -69,15 +69,20 @@ def _along(
         axes.plot(x[above], points["bound"][above], **_VACUOUS)
         scale.apply(axes)
         style.log_axis(axes, "y", [axes.dataLim.minposy, axes.dataLim.ymax])
-        title = style.heading(points["label"].iloc[0], view.place(picks[0].config, [setting]))
+        name = view.titles[points["label"].iloc[0]]
+        title = style.heading(name, view.place(picks[0].config, [setting]))
         axes.set(ylabel=analysis.measure.title, title=title)
     return canvas.finish(panels)
+
+
+def _titles(view: View[Analysis], rows: pd.DataFrame) -> list[str]:
+    return [view.titles[label] for label in rows["label"]]
 
 
 def _by_label(view: View[Analysis], worlds: Sequence[pd.DataFrame], canvas: Canvas) -> Figure:
     """A panel for each world, with a row for each config that a theorem covers."""
     covered = [rows[rows["bound"].notna()] for rows in worlds]
-    lines = max(canvas.lines_of(rows["label"].tolist()) for rows in covered if len(rows))
+    lines = max(canvas.lines_of(_titles(view, rows)) for rows in covered if len(rows))
     size = 7 if len(worlds) == 1 else 5.6, 0
     panels = canvas.panels(len(worlds), size=size, lines=lines + 1, narrowest=3)
     for axes, world, rows in zip(panels, worlds, covered, strict=True):
@@ -93,7 +98,7 @@ def _by_label(view: View[Analysis], worlds: Sequence[pd.DataFrame], canvas: Canv
             axes.plot(rows[column].where(rows[column] > 0), places, marker, **look | _HOLLOW)
         above = (rows["bound"] > rows["trivial_bound"]).to_numpy()
         axes.plot(rows["bound"][above], places[above], **_VACUOUS)
-        canvas.names(axes, rows["label"].tolist())
+        canvas.names(axes, _titles(view, rows))
         style.log_axis(axes, "x", [axes.dataLim.minposx, axes.dataLim.xmax])
         axes.set_xlabel(view.analysis.measure.title)
     return canvas.finish(panels)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import numbers
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -22,7 +23,7 @@ MAX_PANELS = 6
 class View(Generic[A]):
     """An analysis, in all of its worlds or in one."""
 
-    def __init__(self, analysis: A, world: str | None = None) -> None:
+    def __init__(self, analysis: A, world: str | None = None, quantiles: Any = None) -> None:
         if world is not None and not analysis.worlds:
             raise InputError(f"world = {world!r} needs labelled worlds, and this run has none")
         if world is not None and world not in list(analysis.worlds):
@@ -30,6 +31,25 @@ class View(Generic[A]):
         self.analysis, summary = analysis, analysis.summary
         self.rows = summary if world is None else summary[summary["world"] == world]
         """The rows of the summary that are in view."""
+        self.quantiles = None if quantiles is None else _quantiles(analysis, quantiles)
+        """The ends of a band about the median. Without them, a band is the mean's interval."""
+        self.titles = analysis.titles
+        """Each policy's name in print, by its label."""
+
+    @property
+    def is_log_spaced(self) -> bool:
+        """Whether the checkpoints are evenly spaced in log t."""
+        checkpoints = self.analysis.experiment.get("checkpoints")
+        return isinstance(checkpoints, dict) and checkpoints["scale"] == "log"
+
+    @property
+    def band_key(self) -> dict[str, Look]:
+        """The legend's entry for quantile bands."""
+        if self.quantiles is None:
+            return {}
+        low, high = (f"{100 * share:g}%" for share in self.quantiles)
+        look = {"color": "grey", "alpha": 0.25, "linewidth": 7}
+        return {f"median, and the {low} to {high} quantiles over trials": look}
 
     @functools.cached_property
     def worlds(self) -> list[tuple[pd.DataFrame, list[str]]]:
@@ -81,7 +101,10 @@ class View(Generic[A]):
         names = analysis.environment_axes
         if analysis.worlds:
             names = ["world", *analysis.worlds[str(at[config, "world"])]]
-        return {name: at[config, name] for name in names if name not in without}
+        place = {name: at[config, name] for name in names if name not in without}
+        return place | (
+            {"world": analysis.printed(str(place["world"]))} if "world" in place else {}
+        )
 
     def title(self, environment: int) -> str:
         pick = next(iter(self.analysis.picks[environment].values()))
@@ -91,6 +114,19 @@ class View(Generic[A]):
         """A config's values of the settings that its policy sweeps."""
         at = self.analysis.summary.at
         return {name: at[config, name] for name in self.policy_axes[str(at[config, "label"])]}
+
+
+def _quantiles(analysis: Analysis, given: Any) -> tuple[float, float]:
+    ends = list(given) if np.iterable(given) else []
+    is_pair = len(ends) == 2 and all(isinstance(end, numbers.Real) for end in ends)
+    if not (is_pair and 0 <= ends[0] <= 0.5 <= ends[1] <= 1 and ends[0] < ends[1]):
+        raise InputError(
+            f"quantiles = {given!r} must be two numbers from 0 to 1, one on each side of the "
+            "median, such as 0.1 and 0.9"
+        )
+    if analysis.measure.replicate != "trial":
+        raise InputError("quantiles need independent trials, and those on data share their rows")
+    return float(ends[0]), float(ends[1])
 
 
 def some(items: Sequence[T], most: int = MAX_PANELS) -> list[T]:

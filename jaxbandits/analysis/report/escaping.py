@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from jaxbandits.analysis.labels import pieces
+
 _ASCII = (
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -45,6 +47,25 @@ _LETTER = re.compile(r".[\u0300-\u036f]*")
 
 
 def escape(text: str) -> str:
+    """Spell the text for LaTeX. Only the formulas of `Maths` stay as they are."""
+    return "".join(
+        _formula(piece) if place % 2 else _text(piece) for place, piece in enumerate(pieces(text))
+    )
+
+
+def _formula(formula: str) -> str:
+    """Spell the characters that Matplotlib takes in a formula and LaTeX does not."""
+
+    def spell(match: re.Match[str]) -> str:
+        symbol = match[0]
+        if symbol.startswith("\\"):
+            return symbol
+        return f"{_MATHS[symbol]} " if symbol in _MATHS else rf"\mbox{{{_text(symbol)}}}"
+
+    return re.sub(r"\\.|[%#&]|[^ -~]", spell, formula)
+
+
+def _text(text: str) -> str:
     """A character that pdfLaTeX has no glyph for prints as its code point there, and as itself in
     XeLaTeX and LuaLaTeX."""
     letters = _LETTER.findall(unicodedata.normalize("NFD", re.sub(r"\s", " ", text)))

@@ -3,11 +3,12 @@
 import dataclasses
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
 from jaxbandits.analysis.formatting import cell
+from jaxbandits.analysis.labels import Maths, letters, words
 from jaxbandits.analysis.report.escaping import escape
 from jaxbandits.analysis.statistics.comparison import Cell, Comparison
 from jaxbandits.analysis.statistics.regret import Analysis
@@ -21,20 +22,20 @@ _LONGEST_LABEL = 22
 _LONGEST_WORD = 16
 
 
-def tabular(table: pd.DataFrame) -> str:
-    """Any table, as it is."""
+def tabular(table: pd.DataFrame, printed: Callable[[str], str] = str) -> str:
+    """Any table, as it is. `printed` marks the formulas in a text."""
     alignment = "".join(
         "r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes
     )
     rows = [
-        _row(escape(cell(name, value)) for name, value in zip(table.columns, row, strict=True))
+        _row(map(escape, map(printed, map(cell, table.columns, row))))
         for row in table.itertuples(index=False, name=None)
     ]
-    lines = [_row(map(escape, table.columns)), r"\midrule", *rows]
+    lines = [_row(map(escape, map(printed, table.columns))), r"\midrule", *rows]
     return "\n".join([*_ruled(alignment, lines), ""])
 
 
-def comparison(analysis: Analysis, *, width: str = "column") -> str:
+def comparison(analysis: Analysis, *, width: str = "column", time: bool = False) -> str:
     """Policies × environments, with a note on how to read it, for a `table` or a `table*`.
 
     Environments that do not fit side by side continue in a block below, or become the rows if that
@@ -42,17 +43,19 @@ def comparison(analysis: Analysis, *, width: str = "column") -> str:
 
     Args:
         width: "column" or "page", of a paper in two columns.
+        time: whether to add a column of running time.
     """
     if not isinstance(width, str) or width not in _WIDTHS:
         raise InputError(f"width = {width!r} is not known. {suggest(width, _WIDTHS)}")
-    table = Comparison(analysis)
-    grid = _Grid(table.labels, table.headings, table.cells, _WIDTHS[width])
+    table = Comparison(analysis, time)
+    grid = _Grid(table.titles, table.headings, table.cells, _WIDTHS[width])
     if len(grid.blocks()) > 1:
         grid = min(grid, grid.transposed(), key=_Grid.height)
     *lines, last = grid.lines()
+    has_maths = any(isinstance(name, Maths) for name in (*grid.rows, *grid.columns))
     return "\n".join(
         [
-            r"% Needs \usepackage{booktabs,graphicx}.",
+            rf"% Needs \usepackage{{booktabs,graphicx{',amsmath,amssymb' if has_maths else ''}}}.",
             r"\noindent\begin{minipage}{\linewidth}",
             r"\smallskip\centering\small\setlength{\tabcolsep}{4.5pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -111,8 +114,8 @@ class _Grid:
         """Return the width of the column's numbers, or of the longest word in its heading."""
         cells = [cell for row in self.cells if (cell := row[column])]
         numbers = _longest(cell.mean for cell in cells) + 2 + _longest(cell.error for cell in cells)
-        words = textwrap.wrap(self.columns[column], 1, break_long_words=False)
-        return max(numbers, min(_longest(words), _LONGEST_WORD))
+        parts = textwrap.wrap(letters(self.columns[column]), 1, break_long_words=False)
+        return max(numbers, min(_longest(parts), _LONGEST_WORD))
 
     def _heading(self, column: int) -> list[str]:
         spare = (self.width - _LONGEST_LABEL) // len(self.columns) - _PADDING
@@ -133,12 +136,24 @@ def _entry(cell: Cell | None, digits: int) -> str:
 
 def _wrap(text: str, width: int) -> list[str]:
     """Lines that break after commas if that is enough, so that `name = value` stays whole."""
+    if isinstance(text, Maths):
+        return _wrap_maths(text, width)
     phrases = text.replace(", ", ",\n").split("\n") if len(text) > width else [text]
     return [line for phrase in phrases for line in textwrap.wrap(phrase, width)]
 
 
+def _wrap_maths(text: Maths, width: int) -> list[str]:
+    lines: list[str] = []
+    for word in words(text):
+        if lines and len(letters(longer := Maths(f"{lines[-1]} {word}"))) <= width:
+            lines[-1] = longer
+        else:
+            lines.append(Maths(word))
+    return lines
+
+
 def _longest(texts: Iterable[str]) -> int:
-    return max(map(len, texts), default=0)
+    return max((len(letters(text)) for text in texts), default=0)
 
 
 def _stack(lines: Sequence[str], baseline: str, alignment: str) -> str:

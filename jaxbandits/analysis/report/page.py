@@ -1,5 +1,7 @@
 """One self-contained page about a run."""
 
+import functools
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,9 +9,13 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
+from matplotlib import mathtext
+from matplotlib.font_manager import FontProperties
 
 from jaxbandits.analysis.figures.saving import data_address
 from jaxbandits.analysis.formatting import cell
+from jaxbandits.analysis.labels import DOLLAR, pieces
 from jaxbandits.analysis.report.sections import Section
 from jaxbandits.analysis.statistics.regret import Analysis
 
@@ -42,9 +48,26 @@ def page(analysis: Analysis, sections: Sequence[Section], images: Mapping[str, b
         settings=settings,
         versions=versions,
         cell=cell,
+        typeset=lambda text: _typeset(analysis.printed(str(text))),
         is_number=pd.api.types.is_numeric_dtype,
         max_rows=MAX_ROWS,
     )
+
+
+def _typeset(text: str) -> Markup:
+    """Escape the text, and put an image in place of each formula."""
+    parts = (_formula(piece) if place % 2 else piece for place, piece in enumerate(pieces(text)))
+    return Markup().join(parts)
+
+
+@functools.lru_cache
+def _formula(formula: str) -> str:
+    if formula == DOLLAR:
+        return "$"
+    font, dpi = FontProperties(size=10), 192  # The page halves it, to match text of 14 pixels.
+    depth = mathtext.math_to_image(formula, png := io.BytesIO(), font, dpi, "png")
+    element = Markup('<img class="maths" src="{}" alt="{}" style="vertical-align:{:.0f}px">')
+    return element.format(data_address(png.getvalue()), formula, -depth * dpi / 72)
 
 
 def _flattened(experiment: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -29,7 +29,9 @@ class Section:
     """The row and the column of each cell to stress."""
 
 
-def simulated(analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> Iterator[Section]:
+def simulated(
+    analysis: Analysis, tables: Mapping[str, pd.DataFrame], time: bool
+) -> Iterator[Section]:
     """Return the sections of a simulated run, without the columns that only a program needs."""
     yield _summary(analysis)
     if "best" in tables:
@@ -38,7 +40,7 @@ def simulated(analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> Iterato
             f"{analysis.measure.name} of every policy there is that of the rest."
         )
         yield Section("best", "Best settings", shown(tables["best"]), [note, *at_edge(analysis)])
-    yield from comparison(analysis)
+    yield from comparison(analysis, time)
     yield from differences(analysis, tables)
     if "coverage" in tables:
         note = (
@@ -70,12 +72,16 @@ def at_edge(analysis: Analysis) -> Iterator[str]:
         yield f"{label} is at the edge of its grid{where}. {edge.advice()}"
 
 
-def comparison(analysis: Analysis) -> Iterator[Section]:
-    """Policies × environments, if there are several environments. Many of them become the rows."""
-    if len(analysis.picks) < 2:
-        return
-    grid = Comparison(analysis)
-    rows, columns, cells = grid.labels, grid.headings, grid.cells
+def comparison(analysis: Analysis, time: bool) -> Iterator[Section]:
+    """The `policies_by_worlds`, if that has several columns."""
+    if len(analysis.picks) > 1 or time:
+        yield policies_by_worlds(analysis, time)
+
+
+def policies_by_worlds(analysis: Analysis, time: bool) -> Section:
+    """Policies × environments, and the running `time` if asked. Many environments become rows."""
+    grid = Comparison(analysis, time)
+    rows, columns, cells = grid.titles, grid.headings, grid.cells
     if len(columns) > max(_MOST_ACROSS, len(rows)):
         rows, columns, cells = columns, rows, list(map(list, zip(*cells, strict=True)))
     texts = [_aligned(column) for column in zip(*cells, strict=True)]
@@ -87,7 +93,7 @@ def comparison(analysis: Analysis) -> Iterator[Section]:
         if cell and cell.is_top
     }
     title = f"Policies by {'world' if analysis.worlds else 'environment'}"
-    yield Section("comparison", title, table, [grid.legend("*")], bold)
+    return Section("comparison", title, table, [grid.legend("*")], bold)
 
 
 def differences(analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> Iterator[Section]:

@@ -30,12 +30,14 @@ _ESTIMATORS = {"dr": "doubly robust", "snips": "self-normalised"}
 _TOO_THIN = "The log is too thin to recommend a setting. The highest estimate is at"
 
 
-def sections(analysis: StreamAnalysis, tables: Mapping[str, pd.DataFrame]) -> list[Section]:
+def sections(
+    analysis: StreamAnalysis, tables: Mapping[str, pd.DataFrame], time: bool
+) -> list[Section]:
     outcomes = ["reward_mean", "reward_low", "reward_high"]
     counts = [name for name in ("accepted", "effective_rows") if name in tables["summary"]]
     outcomes += counts if analysis.measure.is_estimated else ["regret_mean", "ci_low", "ci_high"]
     summary = tables["summary"][["label", *analysis.coordinates, *outcomes]]
-    parts = [_data(analysis), _best(analysis), _gains(analysis), *comparison(analysis)]
+    parts = [_data(analysis), _best(analysis), _gains(analysis), *comparison(analysis, time)]
     parts.append(Section("summary", analysis.measure.title, summary))
     return [*parts, *differences(analysis, tables), *timings(analysis)]
 

@@ -7,10 +7,13 @@ from collections.abc import Collection
 
 import numpy as np
 
+from jaxbandits.analysis.formatting import number
 from jaxbandits.analysis.statistics.inference import LEVEL, holm, moments
 from jaxbandits.analysis.statistics.regret import Analysis
+from jaxbandits.errors import InputError
 
 _MOST_DIGITS = 6
+_UNITS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,29 +31,40 @@ class Cell:
 @dataclasses.dataclass(frozen=True)
 class Comparison:
     analysis: Analysis
+    time: bool = False
+    """Whether a column of running time follows those of the environments."""
 
     @property
     def labels(self) -> list[str]:
         return list(self.analysis.policy_axes)
 
     @property
+    def titles(self) -> list[str]:
+        """The name of each row."""
+        return list(self.analysis.titles.values())
+
+    @property
     def headings(self) -> list[str]:
-        """The name of each environment."""
+        """The name of each column."""
         analysis = self.analysis
-        return [
-            ", ".join(analysis.describe(environment)) or analysis.measure.title
+        places = [
+            analysis.printed(", ".join(analysis.describe(environment))) or analysis.measure.title
             for environment in analysis.picks
         ]
+        return [*places, self._times[0]] if self.time else places
 
     @functools.cached_property
     def cells(self) -> list[list[Cell | None]]:
-        """The cells, by policy and then by environment. A policy that was not run has None."""
+        """The cells, by policy and then by column. A policy that was not run has None."""
         columns = [self._column(environment) for environment in self.analysis.picks]
+        if self.time:
+            columns.append(self._times[1])
         return [[column.get(label) for column in columns] for label in self.labels]
 
     def legend(self, top: str) -> str:
         """How to read the table. `top` is the name of the mark that the best policies carry."""
-        analysis, cells = self.analysis, [cell for row in self.cells for cell in row]
+        analysis = self.analysis
+        cells = [cell for row in self.cells for cell in row[: len(analysis.picks)]]
         count = analysis.measure.replicates.shape[1]
         is_by_block = analysis.measure.replicate == "block"
         unit = "blocks of time" if is_by_block else "trials" if count > 1 else "trial"
@@ -79,7 +93,26 @@ class Comparison:
             said.append("n/a: a run was not finite, or no trial was left to score it.")
         if None in cells:
             said.append("–: not run.")
+        if self.time:
+            said.append(
+                "Time is the mean over all of a policy's runs on one worker, without compilation."
+            )
+            if any(row[-1] and row[-1].mean == "?" for row in self.cells):
+                said.append("?: the time is not known.")
         return " ".join(said)
+
+    @functools.cached_property
+    def _times(self) -> tuple[str, dict[str, Cell]]:
+        """The heading and the cells of the time of a run, or of a round if the horizons differ."""
+        per = "run" if self.analysis.summary["horizon"].nunique() == 1 else "round"
+        totals = self.analysis.timings().groupby("label")[["seconds", f"{per}s"]].sum()
+        seconds = (totals["seconds"] / totals[f"{per}s"]).dropna()
+        if seconds.empty:
+            raise InputError("time: this result does not hold the running time of any policy")
+        unit = next((name for name, size in _UNITS.items() if seconds.min() >= size / 10), "ns")
+        texts = {label: number("", time / _UNITS[unit]) for label, time in seconds.items()}
+        cells = {label: Cell(texts.get(label, "?"), "", False, False) for label in self.labels}
+        return f"Time per {per} ({unit})", cells
 
     def _column(self, environment: int) -> dict[str, Cell]:
         means, errors = dict[str, float](), dict[str, float]()

@@ -20,6 +20,15 @@ def interval(samples: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return mean, sd, mean - half, mean + half
 
 
+def spread(samples: Floats, quantiles: tuple[float, float] | None) -> tuple[Floats, Floats, Floats]:
+    """A centre and a band's two ends: the mean and its interval, or the median and `quantiles`."""
+    if quantiles is None or samples.shape[-1] == 0:
+        mean, _, low, high = interval(samples)
+        return mean, low, high
+    median, low, high = np.quantile(samples, [0.5, *quantiles], axis=-1)
+    return median, low, high
+
+
 def moments(samples: Floats) -> tuple[Floats, Floats]:
     """The mean and the standard deviation on the last axis, each NaN if that is too short."""
     count = samples.shape[-1]

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from jaxbandits.analysis import labels
 from jaxbandits.analysis.columns import OUTCOME_COLUMNS
 from jaxbandits.analysis.formatting import distinct
 from jaxbandits.analysis.statistics import edges
@@ -39,7 +40,7 @@ class Measure:
         title: its name in print.
         higher_is_better: False for regret, and True for reward.
         replicate: what the intervals and tests are over: "trial", or on data "block".
-        curve: the variable that accumulates over the checkpoints. A log has none.
+        curve: the variable that accumulates over the checkpoints, if one was kept.
         is_estimated: whether the rewards are estimated from a log.
         replicates: an array (config, replicate) of outcomes, which are paired across configs.
     """
@@ -63,7 +64,7 @@ class Analysis:
     def __init__(self, data: xr.Dataset) -> None:
         self.data = data
         self.policies: dict[str, dict[str, Any]] = json.loads(data.attrs["policies"])
-        """The name, title, look, caveats and columns of each policy, by its label."""
+        """The name, title, look, caveats and columns of each policy that was run, by its label."""
         self._declared, swept = (json.loads(data.attrs[name]) for name in ("measure", "swept"))
         self.environment_axes: list[str] = swept["environment"]
         """The settings that any world sweeps."""
@@ -73,11 +74,27 @@ class Analysis:
         self.place: list[str] = [*self.world_column, *self.environment_axes]
         """The columns of the summary that tell the environments apart."""
         self.policy_axes: dict[str, list[str]] = swept["policies"]
-        """The settings that each policy sweeps, by its label."""
+        """The settings that each policy sweeps, by its label. These are the policies to show."""
         own = itertools.chain(*self.policy_axes.values())
         self.axes: list[str] = list(dict.fromkeys([*self.environment_axes, *own]))
         self.coordinates: list[str] = list(dict.fromkeys([*self.place, *self.axes]))
         """The columns of the summary that tell one policy's configs apart."""
+
+    @functools.cached_property
+    def experiment(self) -> dict[str, Any]:
+        """The keys and values of the experiment file."""
+        return dict(json.loads(self.data.attrs["experiment"]))
+
+    @functools.cached_property
+    def titles(self) -> dict[str, str]:
+        """Each policy's name in print, by its label."""
+        given = {table.get("label") for table in self.experiment["policy"]}
+        titles = labels.titles(self.policies, given)
+        return {label: self.printed(titles[label]) for label in self.policy_axes}
+
+    def printed(self, text: str) -> str:
+        """Mark the formulas of the labels that a text quotes, if the user asked for maths."""
+        return labels.with_maths(text, self._formulas)
 
     @functools.cached_property
     def final(self) -> Floats:
@@ -272,6 +289,10 @@ class Analysis:
                     'Raise its budget of steps, or try dtype = "float64"'
                 )
         return [NumericsWarning(text) for text in messages]
+
+    @functools.cached_property
+    def _formulas(self) -> set[str]:
+        return labels.formulas(json.loads(self.data.attrs.get("maths", "[]")))
 
     @functools.cached_property
     def _spellings(self) -> dict[str, dict[Any, str]]:

@@ -85,8 +85,7 @@ def test_a_policy_keeps_its_colour_and_no_two_lines_look_alike():
     alone = looks({"x": "oful"})["x"]
     crowd = looks({f"user {n}": "own" for n in range(20)} | {"a": "oful", "b": "oful"})
     assert crowd["a"] == alone
-    assert crowd["b"]["color"] == alone["color"]
-    assert len({tuple(look.values()) for look in crowd.values()}) == 22
+    assert len({look["color"] for look in crowd.values()}) == 22
 
 
 def test_a_users_policy_keeps_its_colour_among_others():

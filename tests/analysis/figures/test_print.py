@@ -107,7 +107,7 @@ def test_every_world_has_a_titled_panel():
     assert list(figures) == ["regret", "regret_by_gamma", "differences"]
     for figure in figures.values():
         assert [axes.get_title() for axes in figure.axes] == worlds
-    assert figures["differences"].axes[-1].get_xlabel().endswith("that of lb-weight-ucb")
+    assert figures["differences"].axes[-1].get_xlabel().endswith("that of LB-WeightUCB")
 
 
 def test_every_world_on_data_has_a_titled_panel():
@@ -140,11 +140,11 @@ def test_heat_maps_are_by_world_and_tick_the_swept_values(three):
 def test_scaling_tells_several_gammas_apart_and_keeps_the_colours(three):
     regret = {line.get_label(): line for line in three.plot("regret").axes[0].lines}
     single, _, _, several, _, strip = three.scaling().plot()["scaling_horizon"].axes[:6]
-    assert single.lines[0].get_color() == regret["oful"].get_color()
-    assert several.get_title() == "lb-weight-ucb, short"
+    assert single.lines[0].get_color() == regret["OFUL"].get_color()
+    assert several.get_title() == "LB-WeightUCB, short"
     colours = [line.get_color() for line in several.lines]
     assert len(set(colours)) == len({line.get_marker() for line in several.lines}) == len(GAMMAS)
-    assert regret["lb-weight-ucb, at its best setting"].get_color() in colours
+    assert regret["LB-WeightUCB, at its best setting"].get_color() in colours
     assert strip.get_legend().texts[0].get_text().startswith("γ = 0.9: 0.5")
 
 
@@ -160,7 +160,7 @@ def test_the_users_axes_get_labelled_lines_and_nothing_else_changes(three):
     ax, other = figure.subplots(1, 2)
     assert three.plot("regret_by_gamma", world=r"$\still$", ax=ax) is ax
     texts = [text.get_text().replace("\n", " ") for text in ax.legend().texts]
-    assert texts == ["oful", "lb-weight-ucb", LONG, "best setting, scored on held-out trials"]
+    assert texts == ["OFUL", "LB-WeightUCB", LONG, "best setting, scored on held-out trials"]
     assert figure.get_size_inches().tolist() == [5, 2]
     assert ax.get_ylim()[0] == 0
     assert (figure.legends, figure.get_layout_engine(), other.has_data()) == ([], None, False)

@@ -75,7 +75,8 @@ def test_the_table_has_the_best_tables_numbers_and_marks():
     result = study(LABELS, WORLDS[:3])
     text, best = latex.comparison(result.analysis, width="page"), result.best()
     for label, rows in best.groupby("label"):
-        line = next(line for line in text.splitlines() if line.startswith(f"{label} &"))
+        title = label.replace("uniform", "Uniform")
+        line = next(line for line in text.splitlines() if line.startswith(f"{title} &"))
         cells = dict(zip(WORLDS, line.split(" & ")[1:], strict=False))
         for row in rows.itertuples():
             mean, error = map(float, re.findall(r"[\d.]+", cells[row.world])[:2])
@@ -83,7 +84,7 @@ def test_the_table_has_the_best_tables_numbers_and_marks():
             assert error == pytest.approx(row.regret_sd / np.sqrt(row.trials), abs=0.5)
             assert ("dagger" in cells[row.world]) == bool(row.at_edge)
     assert "dagger" in text
-    assert re.search(r"^uniform & [^&]* & -- &", text, re.MULTILINE)
+    assert re.search(r"^Uniform & [^&]* & -- &", text, re.MULTILINE)
     with pytest.raises(jb.InputError, match="Allowed: column, page"):
         latex.comparison(result.analysis, width="wide")
 
