@@ -6,7 +6,8 @@ loop that consumes them. In memory, the lanes of an element lie side by side.
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -54,6 +55,8 @@ class Buffer:
     varying: bool
     pitch: int = 1
     """The distance from one element to the next. Those of other threads lie in between."""
+    masks: list[Value] = dataclasses.field(default_factory=list)
+    """Of the loops and branches that have it on loan. A store changes only the last one's lanes."""
 
     @classmethod
     def on_stack(cls, code: Code, size: int, dtype: DType, varying: bool) -> "Buffer":
@@ -82,12 +85,14 @@ class Buffer:
     def store(self, value: Value, position: Position = 0) -> None:
         scatters = isinstance(position, Value) and position.varying
         assert self.varying or scatters or not value.varying, "lane analysis missed a value"
+        if self.masks and not scatters:
+            value = self.masks[-1].where(value, self.load(position))
         value = value.resized(_BYTE) if self.dtype == BOOL else value
         (value,) = self.code.alike(value, varying=self.varying or scatters)
         if isinstance(position, Value) and position.varying:
             name = f"@llvm.masked.scatter.{self.code.suffix(value)}.v{self.code.lanes}p0"
-            addresses = self._addresses(position)
-            self.code.write(f"call void {name}({value}, {addresses}, {self._all_lanes})")
+            addresses, lanes = self._addresses(position), (self.masks or [self._all_lanes])[-1]
+            self.code.write(f"call void {name}({value}, {addresses}, {lanes})")
         else:
             self.code.write(f"store {value}, {self._address(position)}")
 
@@ -115,6 +120,17 @@ class Buffer:
         step = f"getelementptr {TYPES[self._stored_dtype]}, ptr {self.pointer}, {position}"
         pointers = code.compute(step, INDEX, True).name
         return f"<{code.lanes} x ptr> align {self.dtype.itemsize} {pointers}"
+
+
+@contextmanager
+def masked(buffers: Sequence[Buffer], mask: Value | None) -> Iterator[None]:
+    """Within this block, stores to the buffers change only the lanes of `mask`, if there is one."""
+    masks = [] if mask is None else [mask]
+    for buffer in buffers:
+        buffer.masks.extend(masks)
+    yield
+    for buffer in buffers if masks else []:
+        buffer.masks.pop()
 
 
 class Registers:
@@ -203,8 +219,7 @@ class Array:
         values = [self.at(*index) for index in np.ndindex(self.shape)]
         return Array.stored(self.code, self.shape, Registers(self.code, values))
 
-    def copy_to(self, buffer: Buffer, mask: Value | None = None) -> None:
-        """Write all the elements, in the lanes of `mask` if there is one."""
+    def copy_to(self, buffer: Buffer) -> None:
         code = self.code
         if self.is_random and not buffer.varying and self.shape == (self.size,) and code.lanes > 1:
             # No lane has draws of its own here, so the lanes can share out the elements.
@@ -213,10 +228,7 @@ class Array:
                 buffer.store(self.at(positions), positions)
             return
         for index in code.indices(self.shape):
-            value, position = self.at(*index), flat(index, self.shape)
-            buffer.store(
-                value if mask is None else mask.where(value, buffer.load(position)), position
-            )
+            buffer.store(self.at(*index), flat(index, self.shape))
 
 
 def fold(

@@ -1,7 +1,8 @@
 """Rules for loops and branches.
 
 Where the lanes disagree on a test, the code runs for as long as any lane needs it, and each lane
-keeps only the results that it asked for. A branch that no lane takes costs nothing.
+keeps only the results that it asked for. A branch that no lane takes costs nothing. Bodies and
+branches work in the buffers of their operands, so an array costs only what they change of it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from jaxbandits.kernel.arrays import Array, Buffer, flat, is_small
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import Op, Var
+from jaxbandits.kernel.in_place import edits
 from jaxbandits.kernel.indexing import row
 from jaxbandits.kernel.ir import Value
 
@@ -29,16 +31,14 @@ class _Carry:
     def read(self) -> list[Array]:
         return _arrays(self._emitter, self._variables, self.buffers)
 
-    def write(self, before: Sequence[Array], after: Sequence[Array], mask: Value | None) -> None:
+    def write(self, before: Sequence[Array], after: Sequence[Array]) -> None:
         """Store an iteration's results."""
         rows = zip(self.buffers, self._variables, before, after, strict=True)
         changed = [(buffer, variable, new) for buffer, variable, old, new in rows if new is not old]
-        _store(self._emitter, changed, mask)
+        _store(self._emitter, changed)
 
 
-def _store(
-    emitter: Emitter, results: Iterable[tuple[Buffer, Var, Array]], mask: Value | None
-) -> None:
+def _store(emitter: Emitter, results: Iterable[tuple[Buffer, Var, Array]]) -> None:
     """Write arrays to their buffers, computing first any that reads what is overwritten."""
     changes = {
         buffer: (new, source) for buffer, source, new in results if new.storage is not buffer
@@ -48,7 +48,7 @@ def _store(
         clashes = buffer in new.shuffles or not (new.reads - {buffer}).isdisjoint(changes)
         ready[buffer] = emitter.stored(new, variable) if clashes else new
     for buffer, new in ready.items():
-        new.copy_to(buffer, mask)
+        new.copy_to(buffer)
 
 
 def _arrays(emitter: Emitter, variables: Sequence[Var], buffers: Sequence[Buffer]) -> list[Array]:
@@ -60,6 +60,22 @@ def _arrays(emitter: Emitter, variables: Sequence[Var], buffers: Sequence[Buffer
     return arrays
 
 
+def _detached(
+    emitter: Emitter, variables: Sequence[Var], operands: Sequence[Array], edited: Iterable[Var]
+) -> tuple[Array, ...]:
+    """The operands. Any that is computed from a larger one that will be edited is stored now."""
+    targets = [operands[variables.index(variable)] for variable in edited]
+
+    def is_in_the_way(operand: Array) -> bool:
+        reads = operand.reads - {operand.storage}
+        return any(target.storage in reads and operand.size <= target.size for target in targets)
+
+    return tuple(
+        emitter.stored(operand, variable) if is_in_the_way(operand) else operand
+        for variable, operand in zip(variables, operands, strict=True)
+    )
+
+
 def _active(emitter: Emitter, condition: Value) -> Value:
     """Leave out the lanes that an enclosing loop or branch has switched off."""
     return condition & emitter.mask if condition.varying and emitter.mask else condition
@@ -69,6 +85,7 @@ def _active(emitter: Emitter, condition: Value) -> Value:
 def _scan(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
     code, body, length = emitter.code, op.graphs["jaxpr"], int(op.params["length"])
     first, count = op.params["num_consts"], op.params["num_carry"]
+    operands = _detached(emitter, op.inputs, operands, op.inputs[first : first + count])
     carry = _Carry(emitter, body.inputs[first : first + count], operands, first)
     stacks = [emitter.buffer(output) for output in op.outputs[count:]]
     stop = operands[0].at() if op.params.get("is_partial") else length  # see `stages`
@@ -80,7 +97,7 @@ def _scan(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
             for stack, result in zip(stacks, results[count:], strict=True):
                 for index in code.indices(result.shape):
                     stack.store(result.at(*index), flat((step, *index), (length, *result.shape)))
-            carry.write(before, results[:count], None)
+            carry.write(before, results[:count])
         if op.params["counted"]:
             emitter.count_step()
         code.on_iteration()
@@ -92,6 +109,7 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
     code, test, body = emitter.code, op.graphs["cond_jaxpr"], op.graphs["body_jaxpr"]
     split = op.params["cond_nconsts"]
     first = split + op.params["body_nconsts"]
+    operands = _detached(emitter, op.inputs, operands, op.inputs[first:])
     carry = _Carry(emitter, body.inputs[first - split :], operands, first)
     mask: Value | None = None
 
@@ -103,10 +121,9 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
         return wanted.any()
 
     with code.repeat(goes_on):
-        # A lane that has stopped must keep its values, so a masked body may not update in place.
-        with emitter.frame(lent=[] if mask else carry.buffers, mask=mask):
+        with emitter.frame(lent=carry.buffers, mask=mask):
             before = carry.read()
-            carry.write(before, emitter.run(body, [*operands[split:first], *before]), mask)
+            carry.write(before, emitter.run(body, [*operands[split:first], *before]))
         if op.params["counted"]:
             emitter.count_step()
         code.on_iteration()
@@ -115,32 +132,36 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
 
 @rule("cond")
 def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Array]:
-    """A result that some branch passes through stays in its operand's buffer."""
-    sources = {place: source for source, place in _passed_through(op).items()}
+    """A result that some branch edits or passes through stays in its operand's buffer."""
+    sources, variables = _sources(op), op.inputs[1:]
+    operands = _detached(emitter, variables, operands, sources.values())
+    arrays = dict(zip(variables, operands, strict=True))
 
-    def buffer_for(place: int, output: Var) -> Buffer:
+    def buffer_for(output: Var) -> Buffer:
         if is_small(output.shape):  # LLVM may do anything with a register that was never set
             return emitter.copy(emitter.zeros(output), output)
-        if (source := sources.get(place)) is None:
+        if (source := sources.get(output)) is None:
             return emitter.buffer(output)
-        others = [*operands[:source], *operands[source + 1 :]]
-        return emitter.writable(operands[source], output, others)
+        others = [array for variable, array in arrays.items() if variable is not source]
+        buffer = emitter.writable(arrays[source], output, others)
+        if buffer.varying == (source in emitter.varying):
+            arrays[source] = Array.stored(emitter.code, source.shape, buffer)
+        return buffer
 
-    buffers = [buffer_for(place, output) for place, output in enumerate(op.outputs)]
+    buffers = list(map(buffer_for, op.outputs))
     for number, branch in enumerate(op.graphs.values()):
         taken = _active(emitter, which.at().equals(number))
         mask = taken if taken.varying else None
-        with emitter.code.when(taken.any()), emitter.frame(mask=mask):
-            results = emitter.run(branch, operands)
-            _store(emitter, zip(buffers, op.outputs, results, strict=True), mask)
+        with emitter.code.when(taken.any()), emitter.frame(lent=buffers, mask=mask):
+            results = emitter.run(branch, [arrays[variable] for variable in variables])
+            _store(emitter, zip(buffers, op.outputs, results, strict=True))
     return _arrays(emitter, op.outputs, buffers)
 
 
-def _passed_through(op: Op) -> dict[int, int]:
-    """For each operand that some branch returns unchanged, the place of one such result."""
-    return {
-        branch.inputs.index(output): place
-        for branch in op.graphs.values()
-        for place, output in enumerate(branch.outputs)
-        if output in branch.inputs
-    }
+def _sources(op: Op) -> dict[Var, Var]:
+    """Pair the large results of a `cond` with operands that they are edits of, one to one."""
+    sources: dict[Var, Var] = {}
+    for result, operand in edits(op):
+        if not is_small(result.shape) and operand not in sources.values():
+            sources.setdefault(result, operand)
+    return sources

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
-from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_small
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_small, masked
 from jaxbandits.kernel.fusion import worth_storing
 from jaxbandits.kernel.graph import Graph, Var
 from jaxbandits.kernel.ir import Value
@@ -37,7 +37,7 @@ class _Frame:
     """The state of one graph's evaluation."""
 
     lent: frozenset[Buffer] = frozenset()
-    """Buffers of an enclosing loop that this graph may overwrite."""
+    """Buffers of an enclosing loop or branch that this graph may overwrite."""
     owned: dict[Buffer, None] = dataclasses.field(default_factory=dict)
     """Its own buffers, in the order of their making. Small ones are never reused or listed."""
     live: dict[Var, Array] = dataclasses.field(default_factory=dict)
@@ -61,11 +61,13 @@ class Emitter:
         self._memory, self._frame = memory, _Frame()
 
     @contextmanager
-    def frame(self, lent: Iterable[Buffer] = (), mask: Value | None = None) -> Iterator[None]:
-        """A scope in which to `run` a nested graph and use its results."""
+    def frame(self, lent: Sequence[Buffer] = (), mask: Value | None = None) -> Iterator[None]:
+        """A scope in which to `run` a nested graph and use its results. The buffers that are `lent`
+        may be overwritten, but keep their values in the lanes outside `mask`."""
         outer = self._frame, self.mask
         self._frame, self.mask = _Frame(frozenset(lent)), self.mask if mask is None else mask
-        yield
+        with masked(lent, mask):
+            yield
         self._frame.live.clear()
         self._release_unread()
         self._frame, self.mask = outer

@@ -14,6 +14,7 @@ from jax.extend import core
 
 from jaxbandits import jaxprs
 from jaxbandits.kernel.graph import DType, Graph, Op, Var, with_fused_products, without_dead_code
+from jaxbandits.kernel.in_place import arranged_in_place
 from jaxbandits.kernel.rewrites import LONGEST_SORT, REWRITES, mapped_while
 
 LONGEST_PLAIN_SUM = 256
@@ -40,7 +41,8 @@ def convert(jaxpr: Any) -> Graph:
     inputs = [_variable(variable.aval) for variable in jaxprs.opened(jaxpr)[0].invars]
     converter = _Converter()
     outputs = converter.inline(jaxpr, inputs)
-    return with_fused_products(without_dead_code(Graph(inputs, converter.ops, outputs)))
+    graph = with_fused_products(without_dead_code(Graph(inputs, converter.ops, outputs)))
+    return arranged_in_place(graph)
 
 
 class _Converter:

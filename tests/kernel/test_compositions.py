@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from jax import lax
 
+from jaxbandits.numerics.pytree import where
 from tests.kernel.harness import assert_same, check, compiled
 
 STEPS = {
@@ -33,11 +34,11 @@ STEPS = {
     "reshape": lambda a, b, c, m: (a, b, c, m.ravel().at[c[0] % m.size].set(1).reshape(m.shape)),
     "constant": lambda a, b, c, m: (a, jnp.arange(len(a), dtype="int32"), c, m),
 }
+KINDS = ["scan", "while", "cond", "switch", "vmap", "where", "keep"]
 PROGRAMS = st.recursive(
     st.lists(st.sampled_from(list(STEPS)), min_size=1, max_size=4),
     lambda inner: st.lists(
-        st.tuples(st.sampled_from(["scan", "while", "cond", "switch", "vmap"]), inner, inner)
-        | st.sampled_from(list(STEPS)),
+        st.tuples(st.sampled_from(KINDS), inner, inner) | st.sampled_from(list(STEPS)),
         min_size=2,
         max_size=3,
     ),
@@ -56,6 +57,9 @@ def control(kind, first, second, state):
     branches = [lambda state: run(first, state), lambda state: run(second, state)]
     if kind == "cond":
         return lax.cond(a[0] % 2 == 0, *branches, state)
+    if kind in ("where", "keep"):
+        cases = run(first, state), run(second if kind == "where" else [], state)
+        return where((cases[0][2] if len(second) % 2 else b)[0] % 2 == 0, *cases)
     if kind == "switch":
         return lax.switch(b[-1] % 5 - 1, [*branches, lambda state: state], state)
     if kind == "scan":
