@@ -35,6 +35,7 @@ _TOP_LEVEL = {
     '`{ count = 200, scale = "log" }` spaces them evenly in log t, and the curves are then drawn '
     "on log axes.",
     "record": "The [detail](results.md#recorded-detail) to keep of every round.",
+    "folder": "Where relative paths start and modules are looked for, from the file's own folder.",
     "environment": "The [world](#environment), or a list of [several](worlds.md#several-worlds).",
     "policy": "The [policies](#policy).",
 }

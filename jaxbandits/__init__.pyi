@@ -25,6 +25,7 @@ from .numerics.links import (
     Logistic as Logistic,
 )
 from .numerics.pytree import static as static
+from .numerics.settings import tunable as tunable
 from .plan.run_constants import regret_bound as regret_bound
 from .policies.adaptive import AutoWeightUCB as AutoWeightUCB
 from .policies.auto import AutoUCB as AutoUCB
@@ -75,6 +76,7 @@ from .policies.rules import (
 from .policies.square_cb import SquareCB as SquareCB
 from .policies.uniform import Uniform as Uniform
 from .simulation.rollout import Run as Run, rollout as rollout, trial_key as trial_key
+from .studies.tune.study import tune as tune
 from .studies.worst_case.outcome import WorstCase as WorstCase
 from .studies.worst_case.study import worst_case as worst_case
 from .theory import radii as radii, tuning as tuning

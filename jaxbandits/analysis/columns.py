@@ -17,6 +17,9 @@ class Format(enum.Enum):
     """Two digits."""
 
 
+POLICY_TABLE = "policy_table"
+"""The column of `best` that lets a row stand for its policy."""
+
 COLUMNS: Mapping[str, Format] = {
     "config": Format.PLAIN,
     "trials": Format.PLAIN,
@@ -42,6 +45,7 @@ COLUMNS: Mapping[str, Format] = {
         for end in ("", "_low", "_high")
     },
     "at_edge": Format.PLAIN,
+    POLICY_TABLE: Format.PLAIN,
 }
 """The columns that stand beside policies' settings in `summary` or `best`. A setting with one of
 these names appears as `policy_<name>`, so a name that is added or removed here renames a column."""
@@ -57,6 +61,9 @@ OTHER_COLUMNS: Mapping[str, Format] = {
     "other": Format.PLAIN,
     "p_value": Format.P_VALUE,
     "p_holm": Format.P_VALUE,
+    # race
+    "is_winner": Format.PLAIN,
+    "candidates": Format.PLAIN,
     # gains
     "over": Format.PLAIN,
     # timings

@@ -154,8 +154,21 @@ class Result:
 
         To avoid selection bias, the even trials choose the setting, and the odd ones give the
         score of every policy in that environment. On data, blocks of time take their place.
+
+        A row is accepted wherever a policy is, as in `simulate(world, result.best().iloc[0])`.
         """
         return self.analysis.best()
+
+    @property
+    def race(self) -> pd.DataFrame:
+        """A DataFrame with a row for each candidate that `tune` tried.
+
+        It has the `label`, the world, the settings, the `trials` that the candidate played, its
+        mean on those, and `is_winner`.
+        """
+        if self.analysis.race is None:
+            raise InputError("only a result of tune has a race, and this one is not")
+        return self.analysis.race.table.copy()
 
     def differences(self) -> pd.DataFrame:
         """Return a DataFrame of the differences between policies, each at its best setting.
@@ -391,8 +404,10 @@ class Result:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables that apply to this experiment, by file name."""
         tables = {"summary": self.analysis.summary}
-        if any(self.analysis.policy_axes.values()):
+        if any(self.analysis.policy_axes.values()) or self.analysis.by_world:
             tables["best"] = self.best()
+        if self.analysis.race is not None:
+            tables["race"] = self.race
         if len(self.analysis.policy_axes) > 1:
             tables["differences"] = self.differences()
         if diagnostics.is_recorded(self.analysis):

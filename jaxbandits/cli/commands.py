@@ -23,6 +23,16 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The output folder.")]
 Workers = Annotated[int | None, typer.Option(help="Local threads. Default: one for each core.")]
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="An experiment file, or a preset's name.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")
+]
+Backend = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="auto, kernel or xla. Default: the file's, or auto."),
+]
 Replace = Annotated[
     bool, typer.Option("--replace", help="Discard the results that the folder holds.")
 ]
@@ -84,24 +94,17 @@ def leaderboard(
 
 @app.command()
 def run(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="An experiment file, or a preset's name.")
-    ],
+    file: File,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder.")] = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")
-    ] = None,
+    scheduler: Scheduler = None,
     shard: Annotated[
         str | None,
         typer.Option(
             metavar="I/N", help="Compute only the I-th of N shares. A plain run gathers them."
         ),
     ] = None,
-    backend: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="auto, kernel or xla. Default: the file's, or auto."),
-    ] = None,
+    backend: Backend = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would cost.")
     ] = False,
@@ -145,6 +148,37 @@ def run(
                 folder.write_tables({"scaling": fits.table})
                 text.show_scaling(fits)
             text.note(f"Results are in {out}. Open {result.report(out)}")
+
+
+@app.command()
+def tune(
+    file: File,
+    out: Out,
+    across_worlds: Annotated[
+        bool, typer.Option("--across-worlds", help="Give each policy one setting for all worlds.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    backend: Backend = None,
+    replace: Replace = False,
+) -> None:
+    """Race each policy's settings, play the winners on fresh trials, and write tuned.toml."""
+    from jaxbandits.cli import text
+    from jaxbandits.experiments import reading
+    from jaxbandits.store.folder import Folder
+    from jaxbandits.studies.tune.study import Study
+
+    _keep_compilations()
+    with ExitStack() as stack:
+        stack.enter_context(reading.importing_beside(file))
+        table, source = reading.load(file)
+        table |= {} if backend is None else {"backend": backend}
+        study, folder = Study(table, source, across_worlds), Folder(out)
+        executor = _executor(stack, workers, scheduler)
+        result = stack.enter_context(study.running(executor, folder, replace, shown=True))
+        text.show_result(result)
+        text.note(f"The chosen settings are in {folder.last_written(folder.tuned.name)}")
+        text.note(f"Results are in {out}. Open {result.report(out)}")
 
 
 app.command()(drawing.plot)

@@ -1,32 +1,37 @@
 """A `[[policy]]` table, made into policies."""
 
-import fnmatch
+import copy
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from jaxbandits.backends import fingerprint
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.experiments import following, sweep
+from jaxbandits.experiments import best_rows, following, sweep
 from jaxbandits.experiments.imports import check_leaves, import_subclass, is_importable_name
 from jaxbandits.experiments.schema import check_label
 from jaxbandits.numerics.settings import NearOne, Setting, create, is_whole, parse, settings_of
+from jaxbandits.numerics.spans import Span
 from jaxbandits.plan.experiment import Entry, Scenario, Variant
 from jaxbandits.policies import description
 from jaxbandits.policies.assume import Assuming
-from jaxbandits.policies.base import Policy, is_registered
+from jaxbandits.policies.base import CONSTANTS, Policy, is_registered
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
-from jaxbandits.policies.spec import filled, keys_of, values_of
+from jaxbandits.policies.spec import filled, hidden_by, keys_of, values_of
 from jaxbandits.variables import column_of
 
-PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]]
+PolicyLike = str | Mapping[str, Any] | Policy[Any] | type[Policy[Any]] | best_rows.Row
 
 
-def make_policy(name: str | type[Policy[Any]] | Policy[Any], **settings: Any) -> Policy[Any]:
+def make_policy(
+    name: str | type[Policy[Any]] | Policy[Any] | best_rows.Row, **settings: Any
+) -> Policy[Any]:
     """Build one policy from the keys of a `[[policy]]` table.
 
     Args:
-        name: a built-in name, "module:Class", a subclass of `Policy`, or an instance of one.
+        name: a built-in name, "module:Class", a subclass of `Policy`, an instance of one, or a
+            row of `Result.best`.
         **settings: the other keys, such as `gamma` or `assume`. Values may be traced, but not
             swept.
 
@@ -38,6 +43,8 @@ def make_policy(name: str | type[Policy[Any]] | Policy[Any], **settings: Any) ->
         >>> jb.make_policy("sw-ucb", window=100) == jb.SWUCB(window=100)
         True
     """
+    if best_rows.cells(name) is not None:
+        return make_policy(**sweep.without(as_table(name), "label") | settings)
     mistakes, allowed = Mistakes(), settings_for(name, settings.get("base"))
     further = ["assume", *(["base"] if _is_wrapper(name) else [])]
     for key in [key for key in settings if key not in (*allowed, *further)]:
@@ -86,25 +93,34 @@ class PolicyTable:
         table = as_table(given)
         self.label = check_label(table.pop("label", None))
         allowed = settings_for(table["name"], table.get("base"))
-        self._worlds = None if "worlds" in allowed else table.pop("worlds", None)
+        self.worlds = None if "worlds" in allowed else table.pop("worlds", None)
         self.table, self.name = _with_tuples(table, allowed), _display_name(table)
         self._allowed = allowed
         self.sweep = sweep.Sweep(self.table, self._is_integer)
+        self.spans: Mapping[str, Span] = {}
+        """The declared spans that it sweeps, by key."""
 
-    def worlds(self, labels: Sequence[str]) -> list[str] | None:
-        """The labels of the worlds in which it plays, or None if it plays in all."""
-        if self._worlds is None:
-            return None
-        patterns = self._worlds if isinstance(self._worlds, list) else [self._worlds]
-        if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
-            raise InputError(f"worlds = {self._worlds!r} must be a label, or a list of labels")
-        matching = {
-            pattern: [pattern] if pattern in labels else fnmatch.filter(labels, pattern)
-            for pattern in patterns
-        }
-        if unknown := [pattern for pattern, matches in matching.items() if not matches]:
-            raise InputError(f"worlds: {unknown[0]!r} is no label. {suggest(unknown[0], labels)}")
-        return [label for label in labels if any(label in own for own in matching.values())]
+    def setting(self, path: sweep.Path) -> Setting | None:
+        """The declaration of the value at a path. A number within a rule has none."""
+        if "assume" not in path:
+            return self._allowed.get(_key(path))
+        constant = path[path.index("assume") + 1]
+        return Setting(constant, CONSTANTS[constant]) if constant in CONSTANTS else None
+
+    def open_spans(self) -> dict[str, Span]:
+        """The spans of the settings that declare one, and to which the table gives no value."""
+        decided = _decided(self.table)
+        return {k: s.span for k, s in self._allowed.items() if s.span and k not in decided}
+
+    def spanning(self, spans: Mapping[str, Span], horizon: int) -> "PolicyTable":
+        """Return a copy that sweeps these spans."""
+        wider = copy.copy(self)
+        wider.table = dict(self.table)
+        for key, span in spans.items():
+            _, most = self._allowed[key].limits()
+            wider.table[key] = [v for v in span.values(horizon) if most == "horizon" or v <= most]
+        wider.sweep, wider.spans = sweep.Sweep(wider.table, self._is_integer), spans
+        return wider
 
     def entries(
         self,
@@ -112,22 +128,35 @@ class PolicyTable:
         scenarios: Mapping[int, Scenario],
         record: Collection[str],
         taken: Collection[str],
+        points: Iterable[Mapping[str, Any]] | None = None,
     ) -> list[Entry]:
         """Make one entry, or one for each value of what the policy's settings follow.
 
         `scenarios` are those in which it plays, by number. `taken` has the names that the results
-        use for something other than a setting.
+        use for something other than a setting. `points` stand in for those of its sweep.
         """
         swept = [column(path, taken) for path in self.sweep.swept]
+        tables, limits = list(self.sweep if points is None else points), self.limits(taken)
+
+        def entry(numbers: Mapping[str, float], own: list[int]) -> Entry:
+            return Entry(label, self._variants(tables, numbers, record, taken), swept, own, limits)
+
         if not (leaders := following.leaders(self.table)):
-            return [Entry(label, self._variants({}, record, taken), swept, list(scenarios))]
+            return [entry({}, list(scenarios))]
         alike: dict[tuple[float | None, ...], list[int]] = {}
         for number, scenario in scenarios.items():
             alike.setdefault(tuple(map(_numbers(scenario).get, leaders)), []).append(number)
-        return [
-            Entry(label, self._variants(_numbers(scenarios[own[0]]), record, taken), swept, own)
-            for own in alike.values()
-        ]
+        return [entry(_numbers(scenarios[own[0]]), own) for own in alike.values()]
+
+    def limits(self, taken: Collection[str]) -> dict[str, list[Any]]:
+        """The least and the greatest value of each swept setting that has any but 0, by column."""
+        declared = {column(path, taken): self.setting(path) for path in self.sweep.swept}
+        limits = {
+            name: [None if end in (-math.inf, math.inf) else end for end in setting.limits()]
+            for name, setting in declared.items()
+            if setting is not None
+        }
+        return {name: ends for name, ends in limits.items() if any(ends) or ends[1] == 0}
 
     def distinction(self, taken: Collection[str]) -> str:
         """Summarise the settings, to tell this table's label from another with the same name."""
@@ -144,10 +173,14 @@ class PolicyTable:
         return described
 
     def _variants(
-        self, numbers: Mapping[str, float], record: Collection[str], taken: Collection[str]
+        self,
+        points: Iterable[Mapping[str, Any]],
+        numbers: Mapping[str, float],
+        record: Collection[str],
+        taken: Collection[str],
     ) -> list[Variant]:
         mistakes, variants = Mistakes(), []
-        for point in self.sweep:
+        for point in points:
             with mistakes.collect():
                 settled = following.followed(point, numbers, self._is_integer, self._is_discount)
                 policy = make_policy(**settled)
@@ -167,10 +200,36 @@ class PolicyTable:
 
 
 def as_table(given: Any) -> dict[str, Any]:
+    if (row := best_rows.cells(given)) is not None:
+        return best_rows.table_of(row, lambda path: column(path, ()), make_policy)
     table = dict(given) if isinstance(given, Mapping) else {"name": given}
     if "name" not in table:
         raise InputError(f"name is required, and the keys are only {', '.join(table) or 'none'}")
     return table
+
+
+def without_rows(given: Any) -> Any:
+    """Put tables in place of the rows of `best()` among the policies of an experiment."""
+    if best_rows.is_frame(given):
+        given = best_rows.listed(given)
+    if best_rows.cells(given) is not None:
+        return as_table(given)
+    if not isinstance(given, list | tuple):
+        return given
+    policies = map(without_rows, given)
+    return [each for own in policies for each in (own if isinstance(own, list) else [own])]
+
+
+def _decided(table: Mapping[str, Any]) -> set[str]:
+    """The keys to which a table, its instance or its wrapper gives a value."""
+    name, keys = table["name"], set(table)
+    if isinstance(name, Policy):
+        declared = keys_of(name)
+        values = {key: value for key, value in values_of(name).items() if declared[key].span}
+        keys |= {key for key, value in values.items() if value != declared[key].default}
+    if _is_wrapper(name):
+        keys |= _decided(as_table(table["base"])) | hidden_by(WRAPPERS[name])
+    return keys
 
 
 def _with_tuples(table: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:

@@ -49,6 +49,7 @@ class TopLevel(Table):
     backend: Literal["auto", "kernel", "xla"] = "auto"
     checkpoints: Any = 200
     record: list[str] = []
+    folder: str = "."
     environment: Any = None
     policy: Any = None
 

@@ -65,6 +65,10 @@ class Sweep:
     def swept(self) -> list[Path]:
         return [path for path, values in self._axes.items() if len(values) > 1]
 
+    def values(self, path: Path) -> list[Any]:
+        """Return the values along one of its axes."""
+        return list(self._axes[path])
+
     def __len__(self) -> int:
         return math.prod(map(len, self._axes.values()))
 

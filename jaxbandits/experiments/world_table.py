@@ -90,9 +90,14 @@ class WorldTable(abc.ABC):
                     environment.check(horizon)
                     columns = {"horizon": horizon, **self.columns(environment, settled, horizon)}
                     columns |= self._rule_columns(table, settled)
-                    scenarios.append(Scenario(environment, horizon, named | columns, table))
+                    place = named | self._swept_values(point)
+                    scenarios.append(Scenario(environment, horizon, named | columns, table, place))
         mistakes.raise_any()
         return scenarios
+
+    def _swept_values(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        values = dict(sweep.leaves(point))
+        return {name: values[path] for name, path in zip(self.swept, self.sweep.swept, strict=True)}
 
     def _rule_columns(self, table: Mapping[str, Any], settled: Mapping[str, Any]) -> dict[str, Any]:
         """The value of each setting that follows the horizon, and the numbers of its rule."""

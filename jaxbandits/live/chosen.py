@@ -47,7 +47,7 @@ def arguments(result: "Result", config: int, trial: int, overrides: Mapping[str,
     policies = result.analysis.policies
     columns = policies[row["label"]]["columns"]
     own = {key: row[column] for key, column in columns.items() if column in row}
-    table = _at(experiment["policy"][list(policies).index(row["label"])], row, own)
+    table = _at(result.analysis.table_of(row["environment"], row["label"]), row, own)
     changes = dict(overrides)
     policy, link = changes.pop("policy", None), changes.get("link")
     if link is None or not (tables.is_named_link(row["link"]) and tables.names_its_links(table)):

@@ -6,13 +6,14 @@ import functools
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import jax
 import numpy as np
 
 from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.numerics.pytree import Pytree
+from jaxbandits.numerics.spans import Scale, Span
 
 C = TypeVar("C", bound="Configurable")
 
@@ -148,6 +149,16 @@ class Setting:
     is_optional: bool = False
     """Whether None is allowed too."""
     is_static: bool = False
+    span: Span | None = None
+    """Where `tune` searches it. One that has none keeps its default."""
+    default: Any = dataclasses.field(default=None, compare=False)
+
+    def limits(self) -> tuple[float, float | Literal["horizon"]]:
+        """The least and the greatest value. All counts of rounds from the horizon up are alike."""
+        domain = self.domain.interval if isinstance(self.domain, NearOne) else self.domain
+        interval = domain if isinstance(domain, Interval) else Interval()
+        counts_rounds = self.span and self.span.high == "horizon" and self.span.scale != "discount"
+        return interval.low, "horizon" if counts_rounds else interval.high
 
     def parse(self, value: Any) -> Any:
         try:
@@ -162,11 +173,54 @@ def setting(
     default: Any = dataclasses.MISSING,
     static: bool = False,
     kw_only: Any = dataclasses.MISSING,
+    span: Span | None = None,
     doc: str = "",
 ) -> Any:
     """Declare a field with the values that it allows. `doc` describes it for `documented`."""
-    metadata = {"static": static, "domain": domain, "doc": doc}
+    metadata = {"static": static, "domain": domain, "span": span, "doc": doc}
     return dataclasses.field(default=default, kw_only=kw_only, metadata=metadata)
+
+
+def tunable(
+    low: float,
+    high: float | Literal["horizon"],
+    *,
+    default: Any = dataclasses.MISSING,
+    scale: Scale = "log",
+    limits: tuple[float, float] = (-math.inf, math.inf),
+    static: bool = False,
+) -> Any:
+    """Declare a policy's setting with the range that `tune` searches when nothing is swept.
+
+    Args:
+        low: the least value that is tried at first.
+        high: the greatest, or "horizon" for a window, a period or a discount whose memory may be
+            as long as the run.
+        default: the field's default. Without one, the field is required.
+        scale: "log", "linear", or "discount" for equal factors in 1/(1 - value).
+        limits: the least and the greatest value that is allowed at all. A winner at an edge
+            extends the range no further.
+        static: whether it decides a shape or a Python branch, as with `static`.
+
+    Returns:
+        A dataclass field. One that is annotated `int` takes only whole numbers.
+
+    Example:
+        >>> import jaxbandits as jb
+        >>> class Stepping(jb.Uniform):
+        ...     step: float = jb.tunable(0.01, 0.5, default=0.1, limits=(0, 1))
+        >>> Stepping(step=2)
+        Traceback (most recent call last):
+        jaxbandits.errors.InputError: step = 2 must be a finite number in [0, 1]
+    """
+    span = Span(low, high, scale)
+    is_pair = isinstance(limits, tuple | list) and len(limits) == 2
+    if not is_pair or not all(isinstance(limit, numbers.Real) for limit in limits):
+        raise InputError(f"limits = {limits!r} must be two numbers, such as (0, 1)")
+    if not limits[0] <= low <= (low if high == "horizon" else high) <= limits[1]:
+        raise InputError(f"low = {low!r} and high = {high!r} must lie within limits = {limits!r}")
+    metadata = {"static": static, "span": span, "limits": limits}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def is_whole(declared: Setting | None) -> bool:
@@ -184,9 +238,15 @@ def internal(*, default: Any = dataclasses.MISSING, static: bool = False, doc: s
 @functools.cache
 def settings_of(cls: type[Pytree]) -> Mapping[str, Setting]:
     """Return a class's settings by key. A plain field allows what its annotation says."""
-    static = {field.name for field in dataclasses.fields(cls) if field.metadata.get("static")}
     return {
-        field.name: Setting(field.name, domain, field.default is None, field.name in static)
+        field.name: Setting(
+            field.name,
+            domain,
+            is_optional=field.default is None,
+            is_static=bool(field.metadata.get("static")),
+            span=field.metadata.get("span"),
+            default=field.default,
+        )
         for field in dataclasses.fields(cls)
         if (domain := field.metadata.get("domain", _annotated(field)))
     }
@@ -194,6 +254,9 @@ def settings_of(cls: type[Pytree]) -> Mapping[str, Setting]:
 
 def _annotated(field: dataclasses.Field[Any]) -> Domain:
     annotation = str(getattr(field.type, "__name__", field.type)).removesuffix(" | None")
+    if "limits" in field.metadata:
+        low, high = field.metadata["limits"]
+        return Interval(low, high, integer=annotation.split(" | ")[0] == "int")
     container = annotation.partition("[")[0].rpartition(".")[2].lower()
     if container in ("tuple", "list", "sequence") or isinstance(field.default, tuple):
         return Several()

@@ -19,6 +19,8 @@ class Scenario:
     """What the results say of it, by variable. An array has a value for each block of time."""
     table: Mapping[str, Any]
     """The user's table, with a value in place of each sweep."""
+    place: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """What tells it from the others: its world's label and its swept values, by column."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,13 +33,15 @@ class Variant:
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """One policy of the experiment, with its grid."""
+    """A grid of policies. Several entries have one label if they play in different scenarios."""
 
     label: str
     variants: Sequence[Variant]
     swept: Sequence[str]
     scenarios: Sequence[int]
     """The numbers of those in which it plays."""
+    limits: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
+    """The least and the greatest value of swept settings, by column."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Experiment:
     """The user's own keys and values as JSON, with digests for data."""
     stream: dict[str, Any] | None = None
     """What the result keeps of a user's data, as JSON."""
+    race: dict[str, Any] | None = None
+    """How `tune` chose the settings, as JSON."""
 
     @property
     def configs(self) -> int:

@@ -1,6 +1,7 @@
 """What is known of an experiment's dataset before any run."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from jaxbandits.errors import Mistakes
 from jaxbandits.plan import chunk, run_constants
 from jaxbandits.plan.experiment import Entry, Experiment
 from jaxbandits.plan.grids import Grid
-from jaxbandits.policies.base import naming
+from jaxbandits.policies.base import Naming, naming
 from jaxbandits.policies.spec import keys_of
 from jaxbandits.store import storable
 from jaxbandits.store.dataset import RUN, Field, Outline
@@ -76,9 +77,13 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
     columns = [
         {k: v for k, v in scenario.settings.items() if k not in by_block} for scenario in scenarios
     ]
-    policies = {entry.label: _policy(entry, grids, experiment) for entry in experiment.entries}
+    by_label = defaultdict[str, list[Entry]](list)
+    for entry in experiment.entries:
+        by_label[entry.label].append(entry)
+    policies = {label: _policy(own, grids, experiment) for label, own in by_label.items()}
+    names = {id(entry): naming(entry.variants[0].policy).name for entry in experiment.entries}
     configs = [
-        {"policy": policies[entry.label]["name"], "label": entry.label, "environment": number}
+        {"policy": names[id(entry)], "label": entry.label, "environment": number}
         | columns[number]
         | variant.settings
         | {"precision": dtype}
@@ -92,7 +97,10 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
         values = np.stack([scenario.settings.get(name, blank) for scenario in scenarios])
         known[name] = xr.Variable(("config", "block"), values[numbers])
 
-    swept = {entry.label: list(entry.swept) for entry in experiment.entries}
+    swept = {
+        label: list(dict.fromkeys(name for entry in own for name in entry.swept))
+        for label, own in by_label.items()
+    }
     libraries = {module.__name__: module.__version__ for module in (jax, jaxlib, np, xr)}
     fields = fields_of(grids)
     attributes = {
@@ -102,6 +110,7 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
         "swept": experiment.swept | {"policies": swept},
         "versions": {"jaxbandits": __version__} | libraries,
         "stream": experiment.stream,
+        "race": experiment.race,
     }
     return Outline(
         configs=configs,
@@ -115,14 +124,20 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
     )
 
 
-def _policy(entry: Entry, grids: Sequence[Grid], experiment: Experiment) -> dict[str, Any]:
-    """What the results say of a policy. Its variants differ only in their numbers."""
-    first, own = entry.variants[0], [g.constants.model for g in grids if g.label == entry.label]
-    stored = {*first.settings, *(name for constants in own for name in constants.settings)}
-    keys = [*keys_of(first.policy), *run_constants.OF_POLICIES]
+def _policy(
+    entries: Sequence[Entry], grids: Sequence[Grid], experiment: Experiment
+) -> dict[str, Any]:
+    """What the results say of a label. The variants of an entry differ only in their numbers."""
+    label, firsts = entries[0].label, [entry.variants[0] for entry in entries]
+    own = [grid.constants.model for grid in grids if grid.label == label]
+    given = [name for first in firsts for name in first.settings]
+    stored = {*given, *(name for constants in own for name in constants.settings)}
+    keys = [*(key for first in firsts for key in keys_of(first.policy)), *run_constants.OF_POLICIES]
     columns = {key: column_of(key, experiment.taken) for key in keys}
-    columns |= {name: name for name in first.settings if name not in columns.values()}
-    return naming(first.policy)._asdict() | {
+    columns |= {name: name for name in given if name not in columns.values()}
+    one, *others = {naming(first.policy) for first in firsts}
+    return (Naming(label, label) if others else one)._asdict() | {
         "caveats": sorted({caveat for constants in own for caveat in constants.caveats}),
         "columns": {key: column for key, column in columns.items() if column in stored},
+        "limits": {name: ends for entry in entries for name, ends in entry.limits.items()},
     }

@@ -18,6 +18,9 @@ from jaxbandits.numerics.settings import (
     setting,
     whole,
 )
+from jaxbandits.numerics.spans import Span
+
+_ROUNDS = Span(4, "horizon")
 
 
 class Gamma(Configurable):
@@ -25,6 +28,7 @@ class Gamma(Configurable):
     gamma: Scalar | None = setting(
         NearOne(Interval(0, 1, "(]")),
         default=None,
+        span=Span(0.75, "horizon", "discount"),
         doc="γ, in (0, 1]. A round's weight is multiplied by it in each later round.",
     )
 
@@ -47,7 +51,7 @@ Gamma.gamma = property(  # type: ignore[assignment]
 class WindowLength(Configurable):
     _: KW_ONLY
     window: int | Array | None = setting(
-        whole(1), default=None, doc="w, the number of rounds that are remembered."
+        whole(1), default=None, span=_ROUNDS, doc="w, the number of rounds that are remembered."
     )
 
 
@@ -105,6 +109,7 @@ class Exploration(Configurable):
     exploration: Scalar = setting(
         NON_NEGATIVE,
         default=1.0,
+        span=Span(1 / 64, 2),
         doc="a factor on how much it explores. The published algorithm has 1.",
     )
 
@@ -121,7 +126,7 @@ class Confidence(Exploration):
 class Period(Configurable):
     _: KW_ONLY
     period: int | Array | None = setting(
-        whole(1), default=None, doc="H, the number of rounds between restarts."
+        whole(1), default=None, span=_ROUNDS, doc="H, the number of rounds between restarts."
     )
 
 
@@ -136,6 +141,7 @@ class Scales(Configurable):
     threshold: Scalar = setting(
         POSITIVE,
         default=1.0,
+        span=Span(1 / 256, 1),
         doc="a factor on ρ̂. At 1, as published, neither of MASTER's tests can fire at any "
         "practical horizon.",
     )

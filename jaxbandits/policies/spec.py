@@ -30,6 +30,11 @@ def values_of(policy: Configurable) -> dict[str, Any]:
     return values | {key: getattr(policy, key) for key in settings_of(type(policy))}
 
 
+def hidden_by(cls: type[Configurable]) -> set[str]:
+    """The settings of its parts that a class decides for itself."""
+    return {key for field in dataclasses.fields(cls) for key in field.metadata.get("hiding", ())}
+
+
 def configure(policy: C, settings: Mapping[str, Any]) -> C:
     """Check a user's settings, and return a copy of the policy that has them."""
     return filled(policy, parse(keys_of(policy), settings))

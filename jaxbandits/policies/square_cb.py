@@ -9,6 +9,7 @@ from jax import Array
 from jaxbandits.numerics.choice import chances, sample
 from jaxbandits.numerics.pytree import Pytree, Scalar
 from jaxbandits.numerics.settings import POSITIVE, Choice, setting
+from jaxbandits.numerics.spans import Span
 from jaxbandits.policies import keywords
 from jaxbandits.policies.base import Info, Policy, Resolved, Scored
 from jaxbandits.theory.problem import Problem
@@ -41,6 +42,7 @@ class SquareCB(
     learning_rate: Scalar = setting(
         POSITIVE,
         default=0.1,
+        span=Span(1 / 256, 1),
         doc='the step size, which is also how fast it forgets. Under "sgd", a step of up to 1 '
         "never overshoots.",
     )

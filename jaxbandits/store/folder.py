@@ -42,6 +42,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.results = path / "results.nc"
+        self.tuned = path / "tuned.toml"
+        """The experiment of `tune`'s winners. Running it into this folder does not remove it."""
         self.ledger = Ledger(path)
         self.parts = Parts(path / "parts", self.ledger)
         self.old_results = {n: self.parts.path / f"format-{n}.nc" for n in (2, 1)}
@@ -136,7 +138,7 @@ class Folder:
         self._discard_runs()
         self.ledger.vacate(self.results, looks_ours=self._finished() is not None)
         self.results.unlink(missing_ok=True)
-        self.ledger.remove(lambda file: False)
+        self.ledger.remove(lambda file: file == self.tuned)
 
     def _check_lock(self) -> None:
         if self._lease is not None and not is_held(self._lease):
@@ -151,7 +153,7 @@ class Folder:
     def _outlasts_results(self, file: Path) -> bool:
         if file.name.startswith(files.UNFINISHED):  # a live shard's draft is young
             return time.time() - file.stat().st_mtime < _ABANDONED_SECONDS
-        return file in (self.results, self._manifest) or file.parent == self.parts.path
+        return file in (self.results, self._manifest, self.tuned) or file.parent == self.parts.path
 
     def _write_manifest(self, description: Mapping[str, Any]) -> None:
         manifest = {"format_version": FORMAT_VERSION, "experiment": description}

@@ -39,6 +39,13 @@ _TITLES_BY_LOOK = {
 _LOOKS = {title: look for look, titles in _TITLES_BY_LOOK.items() for title in titles.split()}
 _WRAPPERS = {"restart": "Restart", "master": "MASTER", "bob": "BOB", "dal": "DAL"}
 _IN_FORCE = "ridge", "delta", "exploration", "gamma", "theorem_gamma", "window", "period"
+_COUNTS = "history", "refit_every", "newton_steps", "projection_steps", "search_steps"
+_LIMITS = {
+    **dict.fromkeys(("gamma", "delta", "share"), (0, 1)),
+    **dict.fromkeys(("window", "period"), (1, "horizon")),
+    **dict.fromkeys(("first_scale", "stretch"), (0, 30)),
+    **dict.fromkeys(_COUNTS, (1, 2**31 - 1)),
+}
 
 
 def upgraded(data: xr.Dataset) -> xr.Dataset:
@@ -47,7 +54,8 @@ def upgraded(data: xr.Dataset) -> xr.Dataset:
         return data
     labels, policies = data["label"].to_numpy(), {}
     tables = json.loads(data.attrs["experiment"])["policy"]
-    for label, table in zip(json.loads(data.attrs["swept"])["policies"], tables, strict=True):
+    swept = json.loads(data.attrs["swept"])["policies"]
+    for (label, axes), table in zip(swept.items(), tables, strict=True):
         name, title = _naming(table)
         is_judged = not {"MASTER", "BOB", "DAL"}.isdisjoint(title.split("+")[:-1])
         policies[label] = {
@@ -56,6 +64,7 @@ def upgraded(data: xr.Dataset) -> xr.Dataset:
             "look": _LOOKS.get(title),
             "caveats": ["judges_by_reward"] if is_judged else [],
             "columns": dict(_columns(data, labels == label, table)),
+            "limits": {axis: _LIMITS[axis] for axis in axes if axis in _LIMITS},
         }
     data = data.assign(policy=("config", np.array([policies[own]["name"] for own in labels])))
     measure = measure_of(list(map(str, data)), json.loads(data.attrs.get("stream", "null")))

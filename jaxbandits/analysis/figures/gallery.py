@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from jaxbandits.analysis.figures import diagnostic_plots, plots, stream_plots, theory_plots
+from jaxbandits.analysis.figures import (
+    diagnostic_plots,
+    plots,
+    race_plot,
+    stream_plots,
+    theory_plots,
+)
 from jaxbandits.analysis.figures.canvas import Drawing
 from jaxbandits.analysis.figures.view import View
 from jaxbandits.analysis.statistics import diagnostics
@@ -17,7 +23,7 @@ def drawings(
     if isinstance(analysis, StreamAnalysis):
         return stream_plots.drawings(View(analysis, world, quantiles))
     view = View(analysis, world, quantiles)
-    by_name = plots.drawings(view)
+    by_name = plots.drawings(view) | race_plot.drawings(view)
     if bounds:
         by_name |= theory_plots.drawings(view)
     if diagnostics.is_recorded(analysis):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from jaxbandits.analysis.columns import OUTCOME_COLUMNS
+from jaxbandits.analysis.columns import OUTCOME_COLUMNS, POLICY_TABLE
 from jaxbandits.analysis.statistics.comparison import Cell, Comparison
 from jaxbandits.analysis.statistics.edges import Edge
 from jaxbandits.analysis.statistics.regret import Analysis
@@ -34,7 +34,10 @@ def simulated(
 ) -> Iterator[Section]:
     """Return the sections of a simulated run, without the columns that only a program needs."""
     yield _summary(analysis)
-    if "best" in tables:
+    if analysis.race is not None:
+        notes = [*analysis.race.notes(), *at_edge(analysis)]
+        yield Section("race", "Races", analysis.race.totals(), notes)
+    elif any(analysis.policy_axes.values()):
         note = (
             "Where any policy had a choice, half of the trials made it, and the "
             f"{analysis.measure.name} of every policy there is that of the rest."
@@ -53,7 +56,7 @@ def simulated(
 
 def shown(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the columns that only a program needs, and drop `at_edge` if it is empty."""
-    hidden = ["config", "policy", "environment"]
+    hidden = ["config", "policy", "environment", POLICY_TABLE]
     hidden += ["at_edge"] if "at_edge" in table and (table["at_edge"] == "").all() else []
     return table.drop(columns=hidden, errors="ignore")
 

@@ -1,8 +1,8 @@
 """Whether a best setting lies at the edge of its grid, so that a better one may lie beyond."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,9 @@ from jaxbandits.analysis.statistics.inference import LEVEL, Floats, holm, p_valu
 FLAT = 0.05
 """The share of the best's mean by which the other values of a flat sweep may differ from it."""
 
-_SPANS = ("window", "period")
-"""These settings count rounds, so all values from the horizon up are alike."""
-_COUNTS = (*_SPANS, "history", "refit_every", "newton_steps", "projection_steps", "search_steps")
-_LEAST = dict.fromkeys(_COUNTS, 1)
-_MOST = {"gamma": 1, "share": 1, "first_scale": 30, "stretch": 30}
+Limits: TypeAlias = Mapping[str, Sequence[Any]]
+"""The least and the greatest value of some settings, as they declare them. None is no limit, and
+"horizon" is the greatest count of rounds."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Edge:
 
 
 def find(
-    settings: Mapping[str, NDArray[Any]], outcomes: Floats, best: int, horizon: int
+    settings: Mapping[str, NDArray[Any]], outcomes: Floats, best: int, limits: Limits, horizon: int
 ) -> Iterator[Edge]:
     """The edges at which one policy's best config lies, in one environment.
 
@@ -44,6 +42,7 @@ def find(
         settings: the value of each swept setting in each of the policy's configs.
         outcomes: (config, replicate), regrets or rewards that are paired by replicate.
         best: the position of the best config among them.
+        limits: those of the policy's settings.
         horizon: the environment's.
     """
     if np.isnan(outcomes[best]).any():
@@ -59,17 +58,16 @@ def find(
             continue
         edge = Edge(name, float(value), bool(value > rivals.max()))
         nearest_first = outcomes[is_rival][np.argsort(np.abs(rivals - value))]
-        if has_beyond(edge, horizon) and not _is_flat(outcomes[best], nearest_first):
+        if has_beyond(edge, limits, horizon) and not _is_flat(outcomes[best], nearest_first):
             yield edge
 
 
-def has_beyond(edge: Edge, horizon: int) -> bool:
-    """Whether the setting can go further. One that is not known here is taken to stop at 0."""
+def has_beyond(edge: Edge, limits: Limits, horizon: int) -> bool:
+    """Whether the setting can go further. One that declares no least value stops at 0."""
+    least, most = limits.get(edge.setting, (None, None))
     if not edge.is_upper:
-        return edge.value != _LEAST.get(edge.setting, 0)
-    if edge.setting in _SPANS:
-        return edge.value < horizon
-    return edge.value != _MOST.get(edge.setting)
+        return edge.value != (least or 0)
+    return edge.value < horizon if most == "horizon" else edge.value != most
 
 
 def _is_flat(best: Floats, rivals: Floats) -> bool:

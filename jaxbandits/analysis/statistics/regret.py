@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandits.analysis import labels
-from jaxbandits.analysis.columns import OUTCOME_COLUMNS
+from jaxbandits.analysis.columns import OUTCOME_COLUMNS, POLICY_TABLE
 from jaxbandits.analysis.formatting import distinct
 from jaxbandits.analysis.statistics import edges
 from jaxbandits.analysis.statistics.inference import Floats, holm, interval, p_value
+from jaxbandits.analysis.statistics.race import Race
 from jaxbandits.errors import DataWarning, InputError, NumericsWarning
 from jaxbandits.store.dataset import RUN
 
@@ -77,7 +79,14 @@ class Analysis:
         """The settings that each policy sweeps, by its label. These are the policies to show."""
         own = itertools.chain(*self.policy_axes.values())
         self.axes: list[str] = list(dict.fromkeys([*self.environment_axes, *own]))
-        self.coordinates: list[str] = list(dict.fromkeys([*self.place, *self.axes]))
+        self.race = Race(self, json.loads(data.attrs["race"])) if "race" in data.attrs else None
+        """How `tune` chose the settings, if it did."""
+        self.by_world: list[str] = [
+            *(self.race.settings if self.race else ()),
+            *swept.get("by_world", ()),
+        ]
+        """The settings that were tuned, or that a label has other values of in other worlds."""
+        self.coordinates: list[str] = list(dict.fromkeys([*self.place, *self.axes, *self.by_world]))
         """The columns of the summary that tell one policy's configs apart."""
 
     @functools.cached_property
@@ -158,6 +167,14 @@ class Analysis:
         """Return the configs of one policy in one environment."""
         return self._groups[environment, label]
 
+    def table_of(self, environment: int, label: str) -> dict[str, Any]:
+        """Return the stored `[[policy]]` table that a label has in an environment."""
+        table: dict[str, Any] = self.experiment["policy"][list(self.policies).index(label)]
+        if "name" in table:
+            return table
+        shared = zip(table["tables"], table["environments"], strict=True)
+        return next(own for own, environments in shared if environment in environments)
+
     @functools.cached_property
     def picks(self) -> dict[int, dict[str, Pick]]:
         """Each policy's best setting, by environment and label."""
@@ -189,14 +206,16 @@ class Analysis:
             for label, pick in by_label.items():
                 configs = self.configs(environment, label)
                 settings = {axis: columns[axis][configs] for axis in self.policy_axes[label]}
+                settings = {axis: own for axis, own in settings.items() if not pd.isna(own).all()}
+                limits = self.policies[label].get("limits", {})
                 best, horizon = configs.tolist().index(pick.config), columns["horizon"][pick.config]
                 outcomes = self.measure.replicates[configs]
                 flagged[environment, label] = [
                     edge
-                    for edge in edges.find(settings, outcomes, best, horizon)
+                    for edge in edges.find(settings, outcomes, best, limits, horizon)
                     if self.can_choose(pick.config, edge.setting)
                 ]
-        return flagged
+        return flagged | (self.race.at_edge if self.race else {})
 
     def can_choose(self, config: int, axis: str) -> bool:
         """Whether the run that a config belongs to can tell which value of `axis` is best."""
@@ -228,7 +247,8 @@ class Analysis:
     def best(self) -> pd.DataFrame:
         """A row for each policy in each environment, at its best setting."""
         flags = [" ".join(edge.setting for edge in flagged) for flagged in self.at_edge.values()]
-        return self._best.assign(at_edge=flags)
+        tables = [self._policy_table(environment, label) for environment, label in self.at_edge]
+        return self._best.assign(at_edge=flags, **{POLICY_TABLE: tables})
 
     def differences(self) -> pd.DataFrame:
         """`label`'s outcome less `other`'s, paired, each at its best setting. Holm's correction
@@ -253,7 +273,21 @@ class Analysis:
 
     def warnings(self) -> list[Warning]:
         """What went wrong in the numerics, and which worlds broke their own constants."""
-        return self._numerics_warnings() + self._overshoot_warnings()
+        of_the_race = self.race.warnings() if self.race else []
+        return self._numerics_warnings() + self._overshoot_warnings() + of_the_race
+
+    def _policy_table(self, environment: int, label: str) -> str:
+        """Write the table behind a row of `best`, with the row's columns that hold its settings."""
+        own, place = self.policies[label]["columns"].values(), self.places[environment]
+        about = {
+            "table": self.table_of(environment, label),
+            "columns": [name for name in own if name in self._best and name not in place],
+            "place": {name: value for name, value in place.items() if name in self._axes_at(place)},
+        }
+        return json.dumps(about, ensure_ascii=False)
+
+    def _axes_at(self, place: Mapping[str, Any]) -> list[str]:
+        return ["world", *self.worlds[place["world"]]] if self.worlds else self.environment_axes
 
     def _overshoot_warnings(self) -> list[Warning]:
         if "overshoot" not in self.data or not (self.data["overshoot"] > 1).any():

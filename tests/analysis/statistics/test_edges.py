@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxbandits.analysis.statistics import edges
+from jaxbandits.experiments.policy_table import PolicyTable
 from jaxbandits.numerics.settings import Interval, settings_of
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
 from tests.analysis.synthetic import planted
@@ -73,4 +74,6 @@ def test_no_advice_leads_out_of_a_built_in_settings_domain():
                 ends = zip((domain.low, domain.high), domain.ends, (False, True), strict=True)
                 for value, end, is_upper in ends:
                     if end in "[]" and math.isfinite(value) and value < 2**31 - 1:
-                        assert not edges.has_beyond(edges.Edge(name, value, is_upper), 100), name
+                        table = PolicyTable({"name": cls, name: [1, 2]})
+                        edge = edges.Edge(name, value, is_upper)
+                        assert not edges.has_beyond(edge, table.limits(()), 100), name

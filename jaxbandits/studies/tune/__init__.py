@@ -1,0 +1,1 @@
+"""`tune`: racing each policy's settings, and playing the winners on fresh trials."""
