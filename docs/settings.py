@@ -38,6 +38,7 @@ _TOP_LEVEL = {
     "folder": "Where relative paths start and modules are looked for, from the file's own folder.",
     "environment": "The [world](#environment), or a list of [several](worlds.md#several-worlds).",
     "policy": "The [policies](#policy).",
+    "scaling": "How to [fit exponents](theory.md#scaling-laws) to the results.",
 }
 _DATA = {
     "kind": "One of the three kinds above.",

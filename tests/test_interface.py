@@ -160,7 +160,7 @@ def test_keys_of_a_file():
 
     assert (
         keys(schema.TopLevel)
-        == "horizon trials seed dtype backend checkpoints record environment policy"
+        == "horizon trials seed dtype backend checkpoints record environment policy scaling"
     )
     assert (keys(schema.Range), keys(schema.Follow)) == ("from to count scale", "of power times")
     assert keys(data_table.Data) == (
@@ -223,7 +223,9 @@ def test_policies_and_their_settings():
 def test_presets():
     assert set(presets.files()) == {
         *("starter", "flights", "diagnostics", "gamma-path-length", "misspecified-path"),
-        *("paper-linear", "paper-logistic", "scaling-changes", "scaling-curvature", "scaling-dim"),
-        *("scaling-growing-path", "scaling-horizon", "scaling-path-length"),
+        *("paper-linear", "paper-logistic", "scaling-curvature", "scaling-dim"),
+        *("scaling-lower-bound", "scaling-worst-changes", "scaling-worst-horizon"),
+        *("scaling-worst-logistic-horizon", "scaling-worst-logistic-path-length"),
+        "scaling-worst-path-length",
         *("leaderboard", "paper-logistic-author"),
     }

@@ -12,6 +12,7 @@ from jaxbandits.analysis import columns
 from jaxbandits.errors import DataWarning, InputError, Mistakes, suggest
 from jaxbandits.experiments import presets, sweep, world_table
 from jaxbandits.experiments.policy_table import PolicyTable, without_rows
+from jaxbandits.experiments.scaling_table import with_scaling
 from jaxbandits.experiments.schema import MAX_CHECKPOINTS, MAX_CONFIGS, TopLevel
 from jaxbandits.experiments.whereabouts import Whereabouts
 from jaxbandits.experiments.worlds import Worlds
@@ -154,7 +155,7 @@ def read(
         description=description,
         stream=stream,
     )
-    return experiment, placed
+    return with_scaling(experiment, top.scaling), placed
 
 
 def _clashes(

@@ -52,6 +52,7 @@ class TopLevel(Table):
     folder: str = "."
     environment: Any = None
     policy: Any = None
+    scaling: Any = None
 
 
 def check_label(label: Any) -> str | None:

@@ -198,12 +198,14 @@ CONFIGS = {
     "paper-linear": 7,
     "paper-logistic": 9 * 2,
     "paper-logistic-author": 9 * 2,
-    "scaling-changes": 5 * 2,
     "scaling-curvature": 5 * 2,
     "scaling-dim": 5,
-    "scaling-growing-path": 6,
-    "scaling-horizon": 6,
-    "scaling-path-length": 6,
+    "scaling-lower-bound": 4 * 2 * 4,
+    "scaling-worst-changes": 4 * 3 * 2,
+    "scaling-worst-horizon": 5 * 8 * 2 * (1 + 16),
+    "scaling-worst-logistic-horizon": 4 * 6 * 2 * 2 * (1 + 8),
+    "scaling-worst-logistic-path-length": 4 * 6 * 2 * 2 * (1 + 8),
+    "scaling-worst-path-length": 5 * 8 * 2 * (1 + 16),
     "starter": 16 + 2,
 }
 
