@@ -1,4 +1,5 @@
-from .analysis.result import Result as Result, Scaling as Scaling, load as load
+from .analysis.result import Result as Result, load as load
+from .analysis.scaling import Scaling as Scaling
 from .checks.environment import check_environment as check_environment
 from .checks.policy import check_policy as check_policy
 from .environments.arms import Arms as Arms

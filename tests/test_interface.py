@@ -66,7 +66,7 @@ ARGUMENTS = {
     "Result.best": "self",
     "Result.differences": "self",
     "Result.coverage": "self",
-    "Result.scaling": "self tune",
+    "Result.scaling": "self tune * worst along",
     "Result.arms": "self row",
     "Result.plot": "self name * bounds width world ax quantiles",
     "Result.animate": "self config * trial frames",
@@ -140,7 +140,7 @@ def test_commands_and_flags():
         "run": "file --out --workers --scheduler --shard --backend --dry-run --replace",
         "plot": "directory --bounds --width --policy --measure --quantiles --maths --animate "
         "--config --trial",
-        "scaling": "directory --tune --width",
+        "scaling": "directory --tune --worst --along --width",
         "table": "directory --policy --measure --time --latex --maths",
         "report": "directory --policy --measure --quantiles --time --maths",
         "selftest": "--json",

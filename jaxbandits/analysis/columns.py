@@ -87,6 +87,10 @@ OTHER_COLUMNS: Mapping[str, Format] = {
     "bound_exponent": Format.DECIMALS,
     "points": Format.PLAIN,
     "tuned": Format.PLAIN,
+    "worst": Format.PLAIN,
+    "along": Format.PLAIN,
+    "memory_exponent": Format.DECIMALS,
+    "over_uniform": Format.DECIMALS,
     "power_law": Format.PLAIN,
 }
 """The columns of the other tables."""

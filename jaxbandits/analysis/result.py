@@ -7,7 +7,6 @@ import copy
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
@@ -17,9 +16,11 @@ import xarray as xr
 
 from jaxbandits.analysis import selection
 from jaxbandits.analysis.report.sections import Section, simulated
+from jaxbandits.analysis.scaling import Scaling, default_scaling
 from jaxbandits.analysis.statistics import diagnostics
 from jaxbandits.analysis.statistics.inference import Floats
 from jaxbandits.analysis.statistics.regret import Analysis, Measure
+from jaxbandits.analysis.statistics.scaling_request import Request
 from jaxbandits.analysis.statistics.stream import StreamAnalysis
 from jaxbandits.errors import InputError, suggest
 from jaxbandits.store.folder import FIGURES, LATEX, Folder
@@ -32,41 +33,6 @@ if TYPE_CHECKING:
     from jaxbandits.analysis.figures.saving import Figures
 
 Panels = TypeVar("Panels")
-
-
-class Scaling:
-    """Power laws that were fitted to the regret. `Result.scaling` makes them.
-
-    Attributes:
-        table: a DataFrame with a row for each fit. It has the exponent and its bootstrap interval,
-            beside the theory's exponent.
-        notes: sentences that compare the fits with the theory, and name any points left out.
-    """
-
-    def __init__(self, analysis: Analysis, tune: Sequence[str]) -> None:
-        from jaxbandits.analysis.report import scaling_notes
-        from jaxbandits.analysis.statistics import scaling
-
-        self._analysis = analysis
-        self._laws, skipped = scaling.find_laws(analysis, tune)
-        self.table = scaling.table(self._laws)
-        self.notes = scaling_notes.notes(self._laws, skipped)
-
-    def plot(self, *, width: str | float | None = None) -> "Figures":
-        """Draw the regret on log-log scales, and its local slopes, along each axis.
-
-        Args:
-            width: "column" (3.25 in), "page" (6.75 in) or a number of inches, for print.
-
-        Returns:
-            The figures by name, as `Result.plot` returns them.
-        """
-        from jaxbandits.analysis.figures import canvas, scaling_plots
-
-        return scaling_plots.draw(self._analysis, self._laws, canvas.Canvas.of(width))
-
-    def __repr__(self) -> str:
-        return self.table.to_string(index=False)
 
 
 class Result:
@@ -197,23 +163,39 @@ class Result:
 
         return latex.comparison(self.analysis, width=width, time=time)
 
-    def scaling(self, tune: Sequence[str] = ()) -> Scaling:
-        """Fit the exponent of each policy's regret in each swept constant of the problem.
+    def scaling(
+        self,
+        tune: str | Sequence[str] = (),
+        *,
+        worst: str | Sequence[str] = (),
+        along: str | Sequence[str] = (),
+    ) -> Scaling:
+        """Fit the exponent with which each policy's regret grows along each axis.
+
+        The even trials choose a setting and a world at each point, and the odd ones give the fit.
+        Other swept settings are held fixed. With no arguments, the `[scaling]` table of the
+        experiment file applies, if it has one.
 
         Args:
-            tune: the settings to take at their best at each point. Other swept settings are held
-                fixed.
+            tune: the settings of the policies to take at their best. With `worst`, the best is the
+                one whose worst regret is least.
+            worst: the settings of the world to take at their worst, or "world" for the worst of
+                several labelled worlds.
+            along: the axes, which are swept settings or measured constants such as "path_length".
+                The default is each of T, P_T, Γ_T, d and 1/c_μ that the sweep moves.
 
         Returns:
             A `Scaling`, with the exponents and their figures.
+
+        Example:
+            >>> import jaxbandits as jb
+            >>> world = {"radius": [0.1, 0.3, 1], "drift": {"path_length": [1, 4, 16]}}
+            >>> policy = {"name": "lb-weight-ucb", "assume": {"radius": 1}}
+            >>> result = jb.simulate(world, policy, horizon=2000, progress=False)
+            >>> result.scaling(worst="radius").table[["axis", "theory", "worst"]].values.tolist()
+            [['path_length', 0.25, 'radius']]
         """
-        if self.measure.replicate == "block":
-            raise InputError("scaling laws need simulated worlds, and this run is on data")
-        if self.measure.name != "regret":
-            raise InputError(
-                "scaling laws need a world with an oracle, and this run has only reward"
-            )
-        return Scaling(self.analysis, [tune] if isinstance(tune, str) else tune)
+        return Scaling(self.analysis, Request.read({"tune": tune, "worst": worst, "along": along}))
 
     def coverage(self) -> pd.DataFrame:
         """Return a DataFrame of how often the confidence bounds held for every arm.
@@ -371,22 +353,8 @@ class Result:
         return path
 
     def default_scaling(self, directory: Path) -> Scaling | None:
-        """Fit as `directory` last was, or else tune every setting that has many values."""
-        from jaxbandits.analysis.figures import scaling_plots
-
-        summary, axes = self.analysis.summary, self.analysis.policy_axes
-        tune = [
-            axis
-            for label, rows in summary.groupby("label")
-            for axis in axes[str(label)]
-            if rows[axis].nunique() > scaling_plots.MAX_LAWS
-        ]
-        with suppress(OSError, ValueError, KeyError):
-            last = Folder(directory).last_written("scaling.csv")
-            tune = " ".join(pd.read_csv(last, dtype=str, keep_default_na=False)["tuned"]).split()
-        with suppress(InputError):
-            return self.scaling(tune)
-        return None
+        """Return the fits that a folder's report shows, if there are any."""
+        return default_scaling(self.analysis, directory)
 
     def save(self, directory: str | PathLike[str], *, replace: bool = False) -> None:
         """Write the dataset, the tables and the report to a folder that `load` opens.

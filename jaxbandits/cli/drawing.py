@@ -75,14 +75,22 @@ def scaling(
         list[str] | None,
         typer.Option(metavar="SETTING", help="Take this setting's best value at each point."),
     ] = None,
+    worst: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="Take the worst over this setting of the world."),
+    ] = None,
+    along: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The axis: a swept setting or a measured constant."),
+    ] = None,
     width: Width = None,
 ) -> None:
-    """Fit the exponents of regret in T, P_T, Γ_T, d and 1/c_μ, beside the theory's."""
+    """Fit the exponents of regret in T, P_T or any swept setting, beside the theory's."""
     from jaxbandits.analysis.result import load
     from jaxbandits.cli import text
     from jaxbandits.store.folder import FIGURES, Folder
 
-    fits = load(directory).scaling(tune or ())
+    fits = load(directory).scaling(tune or (), worst=worst or (), along=along or ())
     figures = fits.plot(width=_width(width))
     (table,) = Folder(directory).write_tables({"scaling": fits.table})
     text.show_scaling(fits)

@@ -17,7 +17,8 @@ from jaxbandits.analysis.formatting import cell
 
 if TYPE_CHECKING:
     from jaxbandits.analysis.report.sections import Section
-    from jaxbandits.analysis.result import Result, Scaling
+    from jaxbandits.analysis.result import Result
+    from jaxbandits.analysis.scaling import Scaling
     from jaxbandits.studies.reproduce import Reproduction
 
 _MOST_ROWS = 60

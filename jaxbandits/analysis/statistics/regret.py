@@ -21,7 +21,7 @@ from jaxbandits.analysis.statistics.race import Race
 from jaxbandits.errors import DataWarning, InputError, NumericsWarning
 from jaxbandits.store.dataset import RUN
 
-_CHOOSING, _HELD_OUT = slice(0, None, 2), slice(1, None, 2)
+CHOOSING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,15 +148,15 @@ class Analysis:
                 int(configs[0]),
                 self.scored_trials(self.data.variables["environment"].values[configs[0]]),
             )
-        losses = self.measure.loss(self.final[configs, _CHOOSING].mean(axis=1))
+        losses = self.measure.loss(self.final[configs, CHOOSING].mean(axis=1))
         return Pick(
-            int(configs[np.nan_to_num(losses, nan=np.inf).argmin()]), _HELD_OUT, was_chosen=True
+            int(configs[np.nan_to_num(losses, nan=np.inf).argmin()]), HELD_OUT, was_chosen=True
         )
 
     def scored_trials(self, environment: int) -> slice:
         """The trials over which an environment's policies are compared."""
         is_split = environment in self.with_a_choice and self.final.shape[1] > 1
-        return _HELD_OUT if is_split else slice(None)
+        return HELD_OUT if is_split else slice(None)
 
     @functools.cached_property
     def with_a_choice(self) -> set[int]:

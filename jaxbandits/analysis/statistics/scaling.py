@@ -1,210 +1,267 @@
-"""Power laws: the exponent with which regret grows along each swept constant of the problem."""
+"""Finding the power laws that a sweep allows, and setting them out in tables."""
 
 import dataclasses
-import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
+from numpy.typing import NDArray
 
 from jaxbandits.analysis.formatting import equations
-from jaxbandits.analysis.statistics.inference import CONFIDENCE, LEVEL, Floats, holm, p_value
-from jaxbandits.analysis.statistics.regret import Analysis
-from jaxbandits.errors import InputError, suggest
+from jaxbandits.analysis.statistics import edges
+from jaxbandits.analysis.statistics.inference import Floats, interval
+from jaxbandits.analysis.statistics.law import Law, Trend
+from jaxbandits.analysis.statistics.minimax import Trials, worst_worlds
+from jaxbandits.analysis.statistics.regret import Analysis, outcome_columns
+from jaxbandits.analysis.statistics.scaling_axes import Family, families, values_of
+from jaxbandits.analysis.statistics.scaling_request import Request
+from jaxbandits.errors import InputError
 
 MIN_POINTS = 3
-RESAMPLES = 2000
-SLOPE_TOLERANCE = 0.1
-"""How far the local slopes of a power law may differ. Over a decade it is a factor of 1.26."""
 
 _MOST_NAMED = 4
-_AXES = {
-    "horizon": "horizon",
-    "path_length": "path_length",
-    "path_length_times": "path_length",
-    "turns": "path_length",
-    "changes": "changes",
-    "changes_times": "changes",
-    "dim": "dim",
-    "radius": "inverse_c_mu",
-}
-"""The constant that each swept setting moves."""
+_GUARANTEES = ("theory_rate", "minimax_rate", "bound", "trivial_bound")
 
 
 @dataclasses.dataclass(frozen=True)
-class Law:
-    """One policy along one axis, with the other swept settings fixed or tuned."""
-
-    label: str
-    axis: str
-    fixed: dict[str, Any]
-    """The settings that are held, after the label of the `world` if it has one."""
-    tuned: tuple[str, ...]
-    points: pd.DataFrame
-    """The rows of the summary, in the order of the column `x`."""
-    regrets: Floats
-    """(points, trials)."""
-    exponent: float
-    low: float
-    high: float
-
-    def exponent_of(self, column: str) -> float:
-        """Fit the exponent of a column of the summary. It is NaN if a point lacks a value."""
-        values: Any = self.points.get(column, pd.Series([np.nan])).to_numpy(float)
-        return float(slope(self.points["x"].to_numpy(), values)) if (values > 0).all() else np.nan
-
-    def local_slopes(self) -> Floats:
-        """(points - 1, 3): between neighbours, each with its interval."""
-        x = self.points["x"].to_numpy()
-        return np.array([fit(x[i : i + 2], self.regrets[i : i + 2]) for i in range(len(x) - 1)])
-
-    @functools.cached_property
-    def bend(self) -> tuple[float, float] | None:
-        """The two local slopes that differ most, in the order of x, among the pairs that differ
-        both significantly and by more than `SLOPE_TOLERANCE`. None if no pair does.
-
-        Each slope is expanded to first order in the trials' regrets, which gives a paired t-test.
-        Holm's correction covers all the pairs.
-        """
-        means = self.regrets.mean(axis=1, keepdims=True)
-        steps = np.diff(np.log(self.points["x"].to_numpy(float)))[:, None]
-        by_trial = np.diff(np.log(means) + self.regrets / means, axis=0) / steps
-        slopes, (first, second) = by_trial.mean(axis=1), np.triu_indices(len(steps), 1)
-        is_significant = holm(p_value(by_trial[first] - by_trial[second])) < LEVEL
-        sizes = np.where(is_significant, np.abs(slopes[first] - slopes[second]), 0)
-        if sizes[pair := sizes.argmax()] <= SLOPE_TOLERANCE:
-            return None
-        return float(slopes[first[pair]]), float(slopes[second[pair]])
+class _Point:
+    x: float
+    configs: NDArray[np.intp]
+    """(setting, world): all that compete there."""
+    setting: int
+    world: int
 
     @property
-    def is_power_law(self) -> bool:
-        """False if the local slopes show that it is none. True is no proof that it is one."""
-        return self.bend is None
+    def config(self) -> int:
+        return int(self.configs[self.setting, self.world])
 
 
-def slope(x: Floats, y: Floats) -> Floats:
-    """Return the slope of the least-squares line through (ln x, ln y). The points are the first
-    axis of `y`."""
-    centred = np.log(x) - np.log(x).mean()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        slopes: Floats = centred @ np.log(y) / (centred @ centred)
-    return slopes
-
-
-def fit(x: Floats, regrets: Floats) -> tuple[float, float, float]:
-    """The exponent of the mean of `regrets` (points, trials), and its bootstrap interval.
-
-    A trial shares its random draws across the points, so whole trials are resampled. Plain
-    percentiles are too narrow for a few dozen trials, so they are widened as Student's t would.
-    """
-    trials, exponent = regrets.shape[1], float(slope(x, regrets.mean(axis=1)))
-    if trials < 2:
-        return exponent, np.nan, np.nan
-    counts = np.random.default_rng(0).multinomial(trials, np.full(trials, 1 / trials), RESAMPLES)
-    tail = ndtr(np.sqrt(trials / (trials - 1)) * stdtrit(trials - 1, (1 - CONFIDENCE) / 2))
-    low, high = np.quantile(slope(x, regrets @ counts.T), [tail, 1 - tail])
-    return exponent, float(low), float(high)
-
-
-def find_laws(analysis: Analysis, tune: Sequence[str] = ()) -> tuple[list[Law], list[str]]:
+def find_laws(analysis: Analysis, request: Request) -> tuple[list[Law], list[str]]:
     """All that the sweep allows, and why any other was left out. Raises if there is none."""
-    tunable = dict.fromkeys(axis for axes in analysis.policy_axes.values() for axis in axes)
-    for name in tune:
-        if name not in tunable:
-            raise InputError(f"tune: no policy sweeps {name!r}. {suggest(name, tunable)}")
-    if tune and analysis.final.shape[1] < 2:
-        raise InputError("tune needs at least 2 trials: half choose a setting, and half measure it")
-    swept = [
-        (world, setting)
-        for world, axes in _axes_by_world(analysis).items()
-        for setting in axes
-        if setting in _AXES
-    ]
-    if not swept:
-        raise InputError(
-            "there is no exponent to fit: sweep horizon, dim, radius (for 1/c_mu), or the drift's "
-            f"path_length, turns or changes over at least {MIN_POINTS} values"
-        )
     laws, skipped = [], dict[str, None]()
-    for world, setting in swept:
-        for label in analysis.policy_axes:
-            for outcome in _laws_along(analysis, world, label, setting, tune):
+    for policies in families(analysis, request):
+        # Fits that share a world share their trials. Only a choice takes trials away from them.
+        swept = [name for family in policies for name in (*family.of_world, *family.of_policy)]
+        is_split = any(name in swept for name in (*request.tune, *request.worst))
+        trials = Trials(analysis.final.shape[1], is_split)
+        fits = [_Fit(one, *pair, request, trials) for one in policies for pair in one.axes(request)]
+        for fit in sorted(fits, key=lambda fit: swept.index(fit.setting)):
+            for outcome in fit.laws():
                 if isinstance(outcome, Law):
                     laws.append(outcome)
                 else:
                     skipped[outcome] = None
+        for axis in (name for name in request.along if name not in [fit.axis for fit in fits]):
+            where = f" in {policies[0].world}" if policies[0].world else ""
+            skipped[f"along: nothing that is swept{where} moves {axis}"] = None
+    if not laws and not skipped:
+        raise InputError(
+            "there is no exponent to fit: sweep horizon, dim, radius under a curved link (for "
+            f"1/c_mu), or what sets the drift's path_length or changes, over at least {MIN_POINTS} "
+            "values. For any other swept setting, name it with along"
+        )
     if not laws:
         raise InputError(*skipped)
     return laws, list(skipped)
 
 
-def _axes_by_world(analysis: Analysis) -> dict[str, list[str]]:
-    return analysis.worlds or {"": analysis.environment_axes}
+@dataclasses.dataclass(frozen=True)
+class _Fit:
+    """The laws of one policy along one swept setting, which moves the axis."""
 
+    family: Family
+    setting: str
+    axis: str
+    request: Request
+    trials: Trials
 
-def _laws_along(
-    analysis: Analysis, world: str, label: str, setting: str, tune: Sequence[str]
-) -> Iterator[Law | str]:
-    """Each law, or a sentence about points that cannot be used."""
-    own, axis = analysis.policy_axes[label], _AXES[setting]
-    tuned = tuple(name for name in own if name in tune)
-    swept = [*analysis.world_column, *_axes_by_world(analysis)[world], *own]
-    held = [name for name in swept if name not in (setting, *tuned)]
-    in_world = analysis.summary["world"] == world if world else slice(None)
-    rows = analysis.summary.loc[in_world]
-    rows = rows[rows["label"] == label]
-    # Fits that share a world share their trials. Only tuning takes trials away from them.
-    labels = set(analysis.summary.loc[in_world, "label"])
-    is_split = any(name in tune for other in labels for name in analysis.policy_axes[other])
-    groups: Any = list(rows.groupby(held)) if held else [((), rows)]
-    faults: dict[str, list[dict[str, Any]]] = {}
-    for values, group in groups:
-        fixed = dict(zip(held, values, strict=True))
-        picks = [analysis.pick(configs_at.index) for _, configs_at in group.groupby(setting)]
-        points = analysis.summary.loc[[pick.config for pick in picks]]
-        x = 1 / points["c_mu"] if axis == "inverse_c_mu" else points[axis]
-        regrets = analysis.final[points.index, picks[0].trials if is_split else slice(None)]
-        usable = (x.to_numpy() > 0) & (regrets.mean(axis=1) > 0)
-        if (count := x[usable].nunique()) < MIN_POINTS:
-            fault = (
-                f"too few points to fit an exponent in {axis}. Sweeping {setting} gave {count} "
-                f"with distinct positive {axis} and positive regret, and it takes {MIN_POINTS}"
+    @property
+    def analysis(self) -> Analysis:
+        return self.family.analysis
+
+    @property
+    def tuned(self) -> tuple[str, ...]:
+        return tuple(name for name in self.family.of_policy if name in self.request.tune)
+
+    @property
+    def worst(self) -> tuple[str, ...]:
+        return tuple(name for name in self.family.of_world if name in self.request.worst)
+
+    def laws(self) -> Iterator[Law | str]:
+        """Yield a law for each value of the held settings, or a sentence about unusable points."""
+        family, axis, moving = self.family, self.axis, (self.setting, *self.tuned, *self.worst)
+        held = [name for name in (*family.of_world, *family.of_policy) if name not in moving]
+        world = {} if family.world is None else {"world": family.world}
+        groups: Any = list(family.rows.groupby(held, dropna=False)) if held else [((), family.rows)]
+        faults: dict[str, list[dict[str, Any]]] = {}
+        tracked = self._tracked()
+        for values, group in groups:
+            fixed = dict(zip(held, values, strict=True))
+            found = [self._point(rows) for _, rows in group.groupby(self.setting)]
+            usable = [point for point in found if point is not None]
+            points = sorted({p.x: p for p in reversed(usable)}.values(), key=lambda p: p.x)
+            if len(points) < MIN_POINTS:
+                fault = (
+                    f"too few points to fit an exponent in {axis}. Sweeping {self.setting} gave "
+                    f"{len(points)} with distinct positive {axis} and positive regret, and it "
+                    f"takes {MIN_POINTS}"
+                )
+                faults.setdefault(fault, []).append(fixed)
+                continue
+            if len(usable) < len(found):
+                fault = f"points whose {axis} or regret is 0 or NaN are left out of its fit"
+                faults.setdefault(fault, []).append(fixed)
+            yield self._law(world | fixed, points, tracked)
+        name = f"{family.label} in {family.world}" if world else family.label
+        for fault, places in faults.items():
+            yield f"{name}{_at(places) if len(places) < len(groups) else ''}: {fault}"
+
+    def _point(self, rows: pd.DataFrame) -> _Point | None:
+        """Choose among the configs at one value of the setting. None if it has no logarithm."""
+        by_setting = [rows[name] for name in self.tuned] or np.zeros(len(rows))
+        settings = rows.groupby(by_setting, dropna=False).ngroup().to_numpy()
+        worlds = pd.factorize(rows["environment"])[0]
+        configs = np.full((settings.max() + 1, worlds.max() + 1), -1)
+        configs[settings, worlds] = rows.index
+        if (configs < 0).any():
+            raise InputError(
+                f"worst: {self.family.label} does not try the same {', '.join(self.tuned)} in "
+                "every world, so its settings have no worst cases to compare"
             )
-            faults.setdefault(fault, []).append(fixed)
-            continue
-        if not usable.all():
-            fault = f"points whose {axis} or regret is 0 or NaN are left out of its fit"
-            faults.setdefault(fault, []).append(fixed)
-        order = np.flatnonzero(usable)[np.unique(x[usable], return_index=True)[1]]
-        points, regrets = points.assign(x=x).iloc[order], regrets[order]
-        yield Law(label, axis, fixed, tuned, points, regrets, *fit(points["x"].to_numpy(), regrets))
-    name = f"{label} in {world}" if world else label
-    for fault, places in faults.items():
-        yield f"{name}{_at(places) if len(places) < len(groups) else ''}: {fault}"
+        # A measured axis takes its greatest value: the budget within which all the worlds keep.
+        x = values_of(rows, self.axis).max()
+        point = _Point(x, configs, *self.trials.choose(self.analysis.final[configs]))
+        regrets = self.analysis.final[point.config]
+        is_usable = np.isfinite(regrets).all() and regrets[self.trials.measuring].mean() > 0
+        return point if is_usable and 0 < x < np.inf else None
+
+    def _tracked(self) -> dict[str, tuple[str, list[str]]]:
+        """What is reported of the choices: by name, its column and the settings that move it."""
+        tracked: dict[str, tuple[str, list[str]]] = {}
+        for setting in self.tuned:
+            memory = self.family.memory_moved_by(setting)
+            name, column = ("memory", memory) if memory else (setting, setting)
+            tracked.setdefault(name, (column, []))[1].append(setting)
+        for setting in (name for name in self.worst if name != "world"):
+            for name in dict.fromkeys([setting, self.family.constant_moved_by(setting) or setting]):
+                tracked.setdefault(name, (name, []))[1].append(setting)
+        return tracked
+
+    def _law(
+        self,
+        fixed: dict[str, Any],
+        points: Sequence[_Point],
+        tracked: Mapping[str, tuple[str, list[str]]],
+    ) -> Law:
+        summary, final = self.analysis.summary, self.analysis.final
+        rows = summary.loc[[point.config for point in points]]
+        guarantees = {
+            name: [summary[name].to_numpy()[point.configs[point.setting]].max() for point in points]
+            for name in _GUARANTEES
+            if name in summary
+        }
+        regrets = final[rows.index, self.trials.measuring]
+        trends = {
+            name: Trend(values_of(rows, column).to_numpy(), tuple(own), own[0] in self.worst)
+            for name, (column, own) in tracked.items()
+        }
+        return Law(
+            label=self.family.label,
+            axis=self.axis,
+            fixed=fixed,
+            tuned=self.tuned,
+            worst=self.worst,
+            points=rows.assign(x=[point.x for point in points], **guarantees),
+            regrets=regrets,
+            resampled=np.stack([self.trials.resample(final[point.configs]) for point in points]),
+            edges=[list(self._edges(point)) for point in points],
+            trends=trends,
+            over_uniform=self._over_uniform(rows, regrets),
+        )
+
+    def _edges(self, point: _Point) -> Iterator[edges.Edge]:
+        """Compare the best setting's worst case with the others', and its worst world likewise."""
+        summary, final = self.analysis.summary, self.analysis.final
+        settings = point.configs[np.arange(len(point.configs)), worst_worlds(final[point.configs])]
+        worlds = point.configs[point.setting]
+        if "world" in self.worst:
+            labels = summary["world"].to_numpy()
+            worlds = worlds[labels[worlds] == labels[point.config]]
+        horizon = summary["horizon"].to_numpy()[point.config]
+        for names, configs in ((self.tuned, settings), (self.worst, worlds)):
+            columns = {name: summary[name].to_numpy()[configs] for name in names}
+            columns = {name: values for name, values in columns.items() if pd.notna(values).all()}
+            yield from edges.find(
+                columns, final[configs], configs.tolist().index(point.config), horizon
+            )
+
+    def _over_uniform(self, rows: pd.DataFrame, regrets: Floats) -> Floats | None:
+        """Expand the ratio of the two mean regrets to first order, so that trials stay paired."""
+        summary = self.analysis.summary
+        uniform = summary[summary["policy"] == "uniform"].drop_duplicates("environment")
+        places = pd.Index(uniform["environment"]).get_indexer(pd.Index(rows["environment"]))
+        if (places < 0).any():
+            return None
+        floor = self.analysis.final[uniform.index[places], self.trials.measuring]
+        scale = floor.mean(axis=1, keepdims=True)
+        ratios = regrets.mean(axis=1, keepdims=True) / scale
+        by_trial: Floats = ratios + (regrets - ratios * floor) / scale
+        return by_trial
 
 
 def _at(places: Sequence[Mapping[str, Any]]) -> str:
     """Name the held settings of those of a policy's fits that a sentence is about."""
-    named = [
-        ", ".join(equations({name: value for name, value in place.items() if name != "world"}))
-        for place in places[:_MOST_NAMED]
-    ]
+    named = [", ".join(equations(place)) for place in places[:_MOST_NAMED]]
     more = f" and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
     return f", at {'; '.join(named)}{more}"
 
 
-def table(laws: Sequence[Law]) -> pd.DataFrame:
-    fixed = pd.DataFrame([{"label": law.label, "axis": law.axis} | law.fixed for law in laws])
-    return fixed.assign(
-        exponent=[law.exponent for law in laws],
-        ci_low=[law.low for law in laws],
-        ci_high=[law.high for law in laws],
-        theory=[round(law.exponent_of("theory_rate"), 4) + 0 for law in laws],
-        bound_exponent=[law.exponent_of("bound") for law in laws],
-        points=[len(law.points) for law in laws],
-        trials=[law.regrets.shape[1] for law in laws],
-        tuned=[" ".join(law.tuned) for law in laws],
-        power_law=[law.is_power_law for law in laws],
+def table(laws: Sequence[Law], request: Request) -> pd.DataFrame:
+    """A row for each law. A column that would say nothing of any of them is left out."""
+    columns: dict[str, Any] = {
+        "exponent": [law.exponent for law in laws],
+        "ci_low": [law.interval[0] for law in laws],
+        "ci_high": [law.interval[1] for law in laws],
+        "theory": [round(law.exponent_of("theory_rate"), 4) + 0 for law in laws],
+        "bound_exponent": [law.exponent_of("bound") for law in laws],
+        "points": [len(law.points) for law in laws],
+        "trials": [law.regrets.shape[1] for law in laws],
+        "tuned": [" ".join(law.tuned) for law in laws],
+    }
+    if request.worst:
+        columns["worst"] = [" ".join(law.worst) for law in laws]
+    if request.along:
+        columns["along"] = [law.axis for law in laws]
+    columns["power_law"] = [law.is_power_law for law in laws]
+    if request.tune or request.worst:
+        columns["at_edge"] = [_names(edge for own in law.edges for edge in own) for law in laws]
+    further = pd.DataFrame(
+        {f"{name}_exponent": law.exponent_of(trend.values) for name, trend in law.trends.items()}
+        | ({} if law.over_uniform is None else {"over_uniform": law.over_uniform.mean()})
+        for law in laws
     )
+    return pd.DataFrame(map(_place, laws)).assign(**columns).join(further.round(12) + 0)
+
+
+def points(laws: Sequence[Law]) -> pd.DataFrame:
+    """A row for each point of each law."""
+    frames = []
+    for law in laws:
+        columns = _place(law) | {"x": law.x, "config": law.points.index}
+        columns |= {name: law.points[name].to_numpy() for name in (*law.tuned, *law.worst)}
+        columns |= {name: trend.values for name, trend in law.trends.items()}
+        columns |= outcome_columns("regret", law.regrets)
+        if law.over_uniform is not None:
+            mean, _, low, high = interval(law.over_uniform)
+            columns |= {"over_uniform": mean, "over_uniform_low": low, "over_uniform_high": high}
+        frames.append(pd.DataFrame(columns | {"at_edge": [_names(own) for own in law.edges]}))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _place(law: Law) -> dict[str, Any]:
+    return {"label": law.label, "axis": law.axis} | law.fixed
+
+
+def _names(flagged: Iterable[edges.Edge]) -> str:
+    return " ".join(dict.fromkeys(edge.setting for edge in flagged))

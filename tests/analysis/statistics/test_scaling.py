@@ -7,8 +7,10 @@ import pytest
 import jaxbandits as jb
 from jaxbandits.analysis.report import scaling_notes
 from jaxbandits.analysis.statistics import scaling
+from jaxbandits.analysis.statistics.minimax import Trials
+from jaxbandits.analysis.statistics.scaling_request import Request
 from tests.analysis.synthetic import planted
-from tests.helpers import command, simulate
+from tests.helpers import simulate
 
 X = 1000.0 * 2 ** np.arange(6)
 
@@ -23,7 +25,14 @@ def curves(rng, exponent, trials):
 @pytest.mark.parametrize("trials", [8, 24, 100])
 def test_a_planted_exponent_is_recovered_and_covered_at_the_stated_rate(trials):
     rng = np.random.default_rng(trials)
-    found, low, high = np.transpose([scaling.fit(X, curves(rng, 0.7, trials)) for _ in range(600)])
+    law, resampling = law_of(curves(rng, 0.7, trials)), Trials(trials, is_split=False)
+
+    def fit(regrets):
+        resampled = np.stack([resampling.resample(point[None, None]) for point in regrets])
+        fitted = dataclasses.replace(law, regrets=regrets, resampled=resampled)
+        return fitted.exponent, *fitted.interval
+
+    found, low, high = np.transpose([fit(curves(rng, 0.7, trials)) for _ in range(600)])
     assert found.mean() == pytest.approx(0.7, abs=0.004)
     assert np.mean((low < 0.7) & (high > 0.7)) == pytest.approx(0.95, abs=0.03)
 
@@ -46,7 +55,7 @@ def test_each_axis_is_fitted_with_the_others_held_fixed():
 
 def law_of(regrets):
     result = planted({"label": "a", "horizon": X}, regrets, ["horizon"])
-    (law,), _ = scaling.find_laws(result.analysis)
+    (law,), _ = scaling.find_laws(result.analysis, Request())
     return law
 
 
@@ -69,7 +78,7 @@ def bent(slopes, noise, trials=20, seed=0):
 def test_a_bend_must_be_both_significant_and_large(slopes, noise, trials, expected):
     law = law_of(bent(slopes, noise, trials))
     assert law.is_power_law is expected
-    assert scaling.table([law]).power_law.item() is expected
+    assert scaling.table([law], Request()).power_law.item() is expected
     assert ("no power law" in scaling_notes.explain([law])) is not expected
     if not expected:
         assert sorted(law.bend) == pytest.approx([0.3, 0.7], abs=0.03)
@@ -87,7 +96,7 @@ def test_the_fits_of_one_policy_share_a_paragraph():
     ).assign(theorem_gamma=0.9, theory_rate=lambda rows: rows.horizon**0.75)
     regret = configs.horizon**configs.gamma + 300 * (configs.gamma == 0.9) * 30
     result = planted(configs, np.outer(regret, [1, 2]), ["horizon"], {"a": ["gamma"]})
-    _, paragraph, *caveats = scaling_notes.notes(*scaling.find_laws(result.analysis))
+    _, paragraph, *caveats = scaling_notes.notes(*scaling.find_laws(result.analysis, Request()))
     assert "to 0.99 (gamma = 0.99). Against the theory's 0.75: 2 below it, 1 above it" in paragraph
     assert "no power law in 1 of these 3 fits: at gamma = 0.9 " in paragraph
     assert sum("the theorem's γ" in text for text in caveats) == 1
@@ -129,9 +138,9 @@ def test_each_world_is_fitted_alone():
     configs += [{"world": "still", "label": label, "horizon": 50} for label in "ab"]
     regret = [*X**0.5, *X**0.9, 1, 1]
     result = planted(configs, np.outer(regret, [1, 2]), ["horizon"])
-    laws, skipped = scaling.find_laws(result.analysis)
+    laws, skipped = scaling.find_laws(result.analysis, Request())
     assert not skipped
-    table = scaling.table(laws)
+    table = scaling.table(laws, Request())
     assert dict(zip(table.world, table.exponent.round(6), strict=True)) == {
         "slow": 0.5,
         "fast": 0.9,
@@ -156,7 +165,7 @@ def test_tuning_follows_the_best_setting_and_fits_the_other_trials():
     [
         ("horizon", [10, 20], "too few points"),
         ("path_length", [0, 1, 2], "gave 2 with distinct positive"),
-        ("radius", [1, 2, 3], "too few points to fit an exponent in inverse_c_mu"),
+        ("radius", [1, 2, 3], "no exponent to fit: .* radius under a curved link"),
         ("noise", [1, 2, 3], "no exponent to fit"),
     ],
 )
@@ -175,15 +184,16 @@ def test_the_theorys_exponent_allows_for_a_path_that_follows_the_horizon():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("preset", "exponent", "theory"),
-    [("scaling-horizon", 0.88, 0.75), ("scaling-path-length", 0.13, 0.25)],
+    ("horizon", "drift", "exponent", "theory"),
+    [
+        ([2000 * 2**n for n in range(6)], {"turns": 1}, 0.88, 0.75),
+        (16000, {"path_length": [2, 4, 8, 16, 32, 64]}, 0.13, 0.25),
+    ],
 )
 def test_the_rotation_has_the_exponents_of_a_separate_implementation(
-    tmp_path, preset, exponent, theory
+    horizon, drift, exponent, theory
 ):
-    command("run", preset, "--out", tmp_path)
-    (tmp_path / "scaling.csv").unlink()
-    assert "contradicts nothing" in " ".join(command("scaling", tmp_path).stdout.split())
-    (row,) = pd.read_csv(tmp_path / "scaling.csv").itertuples()
+    result = simulate({"drift": drift}, "lb-weight-ucb", horizon=horizon, trials=48)
+    (row,) = result.scaling().table.itertuples()
     assert row.exponent == pytest.approx(exponent, abs=0.02)
     assert row.theory == theory
