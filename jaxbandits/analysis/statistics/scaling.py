@@ -189,12 +189,12 @@ class _Fit:
             labels = summary["world"].to_numpy()
             worlds = worlds[labels[worlds] == labels[point.config]]
         horizon = summary["horizon"].to_numpy()[point.config]
-        for names, configs in ((self.tuned, settings), (self.worst, worlds)):
+        declared = self.analysis.policies[self.family.label].get("limits", {})
+        for names, configs, limits in ((self.tuned, settings, declared), (self.worst, worlds, {})):
             columns = {name: summary[name].to_numpy()[configs] for name in names}
             columns = {name: values for name, values in columns.items() if pd.notna(values).all()}
-            yield from edges.find(
-                columns, final[configs], configs.tolist().index(point.config), horizon
-            )
+            chosen = configs.tolist().index(point.config)
+            yield from edges.find(columns, final[configs], chosen, limits, horizon)
 
     def _over_uniform(self, rows: pd.DataFrame, regrets: Floats) -> Floats | None:
         """Expand the ratio of the two mean regrets to first order, so that trials stay paired."""
