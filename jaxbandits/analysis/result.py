@@ -23,6 +23,7 @@ from jaxbandits.analysis.statistics.regret import Analysis, Measure
 from jaxbandits.analysis.statistics.scaling_request import Request
 from jaxbandits.analysis.statistics.stream import StreamAnalysis
 from jaxbandits.errors import InputError, suggest
+from jaxbandits.garbage import collected_later
 from jaxbandits.store.folder import FIGURES, LATEX, Folder
 from jaxbandits.store.upgrade import upgraded
 
@@ -255,6 +256,7 @@ class Result:
         ax: Panels,
     ) -> Panels: ...
 
+    @collected_later()
     def plot(
         self,
         name: str | None = None,

@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from PIL import Image
 
-from jaxbandits.analysis.figures import saving, style
+from jaxbandits.analysis.figures import png, saving, style
 from jaxbandits.analysis.figures.canvas import Canvas
 from jaxbandits.analysis.figures.view import View
 from jaxbandits.analysis.statistics.ellipses import Ellipses, recover
@@ -88,6 +88,4 @@ class Animation:
 
 
 def _picture(figure: Figure) -> Image.Image:
-    figure.savefig(buffer := io.BytesIO(), format="rgba", dpi=_DPI)
-    size = figure.canvas.get_width_height(physical=True)
-    return Image.frombytes("RGBA", size, buffer.getvalue()).convert("RGB")
+    return png.picture(figure, _DPI).convert("RGB")

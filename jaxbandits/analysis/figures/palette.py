@@ -35,6 +35,8 @@ DASHES = ("-", "--", "-.", ":", (0, (5, 1.2, 1, 1.2, 1, 1.2)), (0, (8, 2)))
 
 _LIGHT_TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.282, 0.630]])
 _CONES_TO_LAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
+_WEIGHTS = np.array([0.15, 1, 1])
+"""Thin lines are told apart by their hue more than by their lightness."""
 
 
 def looks(policies: Mapping[str, Mapping[str, Any]]) -> dict[str, Look]:
@@ -96,9 +98,10 @@ def _unlike(others: Sequence[Look], dash: str) -> Look:
     free = [colour for colour in MARKERS if colour not in taken]
     if not free:
         free = [colour for colour in _further(len(others) // 256) if colour not in taken]
-        free = [colour for colour in free if dashes[_marker(colour)]] or free
+        most = max(len(dashes[_marker(colour)]) for colour in free)
+        free = [colour for colour in free if len(dashes[_marker(colour)]) == most]
     gaps = np.array(list(map(_seen, free)))[:, None] - np.array(list(map(_seen, taken)))
-    colour = free[np.square(gaps).sum(axis=2).min(axis=1).argmax()]
+    colour = free[(np.square(gaps) @ _WEIGHTS).min(axis=1).argmax()]
     return {"color": colour, "linestyle": next(iter(dashes[_marker(colour)]), dash)}
 
 
@@ -111,7 +114,7 @@ def _further(fineness: int) -> list[str]:
     """Colours on a grid that show on white paper, and are not taken for black."""
     levels = np.linspace(0, 0.9, 8 + 2 * fineness)
     colours = [to_hex(rgb).upper() for rgb in itertools.product(levels, levels, levels)]
-    return [colour for colour in colours if 0.3 < _seen(colour)[0] < 0.8]
+    return [colour for colour in colours if 0.3 < _seen(colour)[0] < 0.75]
 
 
 @functools.cache

@@ -2,7 +2,8 @@
 
 import base64
 import html
-import io
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -11,12 +12,15 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from jaxbandits.analysis.figures import png
+from jaxbandits.analysis.figures.measuring import measured_once
+from jaxbandits.garbage import collected_later
 from jaxbandits.store.files import write
 
 _DPI, _NOTEBOOK_DPI = 200, 110
+_TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
 class PrintableFigure(Figure):
@@ -24,8 +28,9 @@ class PrintableFigure(Figure):
 
     def savefig(self, fname: Any, **options: Any) -> None:
         # PdfPages embeds its fonts when it closes, as the caller's own settings say by then.
-        fonts: Any = {} if isinstance(fname, PdfPages) else {"pdf.fonttype": 42, "ps.fonttype": 42}
-        with mpl.rc_context(fonts):
+        backend = sys.modules.get("matplotlib.backends.backend_pdf")
+        is_page = backend is not None and isinstance(fname, backend.PdfPages)
+        with mpl.rc_context({} if is_page else _TRUETYPE), measured_once(self):
             super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
@@ -43,14 +48,18 @@ class Figures(dict[str, Figure]):
             write(path, content)
         return list(contents)
 
+    @collected_later()
     def files(self) -> dict[str, bytes]:
         """Render each as PNG and as PDF, by file name."""
+        from jaxbandits.analysis.figures import pdf  # slow to import, and a notebook needs none
+
         contents = {}
-        for name, figure in self.items():
-            with laid_out(figure, _DPI):
-                for suffix in ("png", "pdf"):
-                    figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=_DPI)
-                    contents[f"{name}.{suffix}"] = buffer.getvalue()
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            fonts = pdf.SmallFonts(Path(folder))
+            for name, figure in self.items():
+                with laid_out(figure, _DPI):
+                    contents[f"{name}.png"] = png.render(figure, _DPI)
+                    contents[f"{name}.pdf"] = pdf.render(figure, _DPI, fonts)
         return contents
 
     def _repr_html_(self) -> str:
@@ -64,7 +73,7 @@ def laid_out(figure: Figure, dpi: float) -> Iterator[None]:
     if not isinstance(figure.canvas, FigureCanvasAgg):
         FigureCanvasAgg(figure)  # It keeps its renderer, and with that the measures of all text.
     settings: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
-    with mpl.rc_context(settings | {"savefig.bbox": "standard", "pdf.fonttype": 42}):
+    with mpl.rc_context(settings | {"savefig.bbox": "standard"} | _TRUETYPE), measured_once(figure):
         try:
             figure.set_dpi(dpi)
             if engine is not None:
@@ -88,5 +97,4 @@ def image(name: str, content: bytes, kind: str = "png") -> str:
 
 def _png(figure: Figure) -> bytes:
     with laid_out(figure, _NOTEBOOK_DPI):
-        figure.savefig(buffer := io.BytesIO(), format="png", dpi=_NOTEBOOK_DPI)
-    return buffer.getvalue()
+        return png.render(figure, _NOTEBOOK_DPI)
