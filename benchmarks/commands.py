@@ -107,6 +107,7 @@ def scratch() -> Iterator[Path]:
 def python(cache: Path, *arguments: str | Path) -> Usage:
     environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    environment.pop("JAXBANDITS_CACHE_DIR", None)
     command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

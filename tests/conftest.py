@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 from pathlib import Path
 
 import hypothesis
@@ -25,13 +26,13 @@ gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 threadpool_limits(1, user_api="blas")  # each core has a worker, and an idle BLAS thread spins
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _private_cache(tmp_path_factory):
-    """Commands that the tests start keep their compilations here, and not in the user's home. All
-    the workers of one run share the folder."""
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+def pytest_configure(config):
+    """The tests, and the processes that they start, keep their compilations beside pytest's own
+    cache and not in the user's. So they share them, within a run and from one run to the next."""
+    own = config.cache.mkdir("jaxbandits") if hasattr(config, "cache") else tempfile.mkdtemp()
+    os.environ["XDG_CACHE_HOME"] = str(own)
+    for variable in ("JAXBANDITS_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"):
+        os.environ.pop(variable, None)
 
 
 @pytest.fixture(autouse=True, scope="module")

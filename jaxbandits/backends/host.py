@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from jaxbandits.kernel import cache
+
 _ROOT = Path("/")
 
 
@@ -38,10 +40,9 @@ def has_nvidia_card() -> bool:
     return any((_ROOT / name).exists() for name in ("dev/nvidiactl", "usr/lib/wsl/lib/nvidia-smi"))
 
 
-def cache_folder() -> Path:
+def cache_folder() -> Path | None:
     """Each host has its own, since a cluster's nodes may share a home but not a processor."""
-    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(caches, "jaxbandits", platform.node())
+    return cache.folder(platform.node() or "host")
 
 
 def _slurm_cores() -> int:

@@ -3,11 +3,9 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from threading import Condition
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
@@ -70,7 +68,7 @@ def executable(program: Program, batch: Batch[Any], usual: Shape) -> Executable:
 
 @cached(LRUCache(256), condition=Condition())  # other threads wait, and do not compile it too
 def kernel(program: Program, varies: tuple[bool, ...], lanes: int, host: target.Target) -> Kernel:
-    return Kernel(program.trace.graph, varies, lanes, host, _cache_folder())
+    return Kernel(program.trace.graph, varies, lanes, host)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -126,9 +124,3 @@ def call_in_groups(
         output.reshape(*shape, *output.shape[2:]).transpose(*restored, *range(3, output.ndim + 1))
         for output in outputs
     ]
-
-
-def _cache_folder() -> Path | None:
-    """Machine code is kept beside JAX's own compilations, if those are kept on a local disk."""
-    folder = jax.config.values["jax_compilation_cache_dir"]
-    return Path(folder, "kernels") if folder and "://" not in folder else None

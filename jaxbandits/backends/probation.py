@@ -111,6 +111,7 @@ def _regret(gamma: jax.Array, trial: tuple[jax.Array, jax.Array]) -> jax.Array:
 def _file(device: Any) -> Path:
     """A verdict holds for one kind of card, and for these versions."""
     versions = fingerprint.product(), llvmlite.__version__, device.client.platform_version
-    folder = host.cache_folder() / "cards"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / fingerprint.digest(device.device_kind, versions)
+    if (folder := host.cache_folder()) is None:
+        raise OSError("there is no cache")
+    (folder / "cards").mkdir(exist_ok=True)
+    return folder / "cards" / fingerprint.digest(device.device_kind, versions)

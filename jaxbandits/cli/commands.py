@@ -283,12 +283,7 @@ def _keep_compilations() -> None:
 
     # What cannot be written to the cache, or was written in part, is only compiled again.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    cache = host.cache_folder()
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-    except OSError:
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ or (cache := host.cache_folder()) is None:
         return
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

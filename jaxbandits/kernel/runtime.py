@@ -2,17 +2,17 @@
 
 import ctypes
 import functools
+import json
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.kernel import cache, codegen
+from jaxbandits.kernel import cache, codegen, provenance
 from jaxbandits.kernel.graph import Graph, Shape, Var
 from jaxbandits.kernel.memory import ALIGNMENT
 from jaxbandits.kernel.target import Target
@@ -50,19 +50,10 @@ class Monitor:
 class Kernel:
     """A graph, compiled for a number of lanes. Calls release the GIL, and may run side by side."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        varies: Sequence[bool],
-        lanes: int,
-        target: Target,
-        cache_folder: Path | None = None,
-    ) -> None:
+    def __init__(self, graph: Graph, varies: Sequence[bool], lanes: int, target: Target) -> None:
         """Compile `graph`. `varies` says which of its inputs may differ between lanes."""
         self._graph, self._varies, self._lanes = graph, varies, lanes
-        module = codegen.generate(graph, varies, lanes)
-        self._heap_bytes = module.heap_bytes
-        code = cache.machine_code(module.text, target, cache_folder)
+        code, self._heap_bytes = _machine_code(graph, varies, lanes, target)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
@@ -134,6 +125,30 @@ class Kernel:
     def _new_heap(self) -> NDArray[np.uint8]:
         heap = np.empty(self._heap_bytes + ALIGNMENT, np.uint8)
         return heap[-heap.ctypes.data % ALIGNMENT :]
+
+
+def _machine_code(
+    graph: Graph, varies: Sequence[bool], lanes: int, target: Target
+) -> tuple[bytes, int]:
+    """Return an object file, and the bytes of heap that it needs.
+
+    Code is kept by the text of its module. Writing that text takes time too, so a note on the
+    graph says which text this compiler made of it.
+    """
+    kernels, notes, note = cache.folder("kernels"), cache.folder("traces"), ""
+    if notes and (compiler := provenance.digest(codegen.generate)):
+        layout = repr((list(varies), lanes))
+        note = cache.name_of_code(f"{compiler} {graph.digest()} {layout}", target)
+        if content := cache.read(notes, note):
+            name, heap_bytes = json.loads(content)
+            if code := cache.read(kernels, name):
+                return code, heap_bytes
+    module = codegen.generate(graph, varies, lanes)
+    code = cache.machine_code(module.text, target, kernels)
+    if note:
+        found = cache.name_of_code(module.text, target), module.heap_bytes
+        cache.write(notes, note, json.dumps(found).encode())
+    return code, module.heap_bytes
 
 
 def check_argument(argument: NDArray[Any], variable: Var, groups: int, runs: int) -> None:

@@ -4,9 +4,8 @@ JAX keeps the trace of each function that was given to `jit`, `scan` or `cond`, 
 its globals had then. A change to one of them would go unnoticed.
 """
 
-import itertools
 import traceback
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FunctionType
 from typing import Any
@@ -15,7 +14,7 @@ import jax
 
 from jaxbandits.errors import InputError
 
-_context, _numbers = jax.make_user_context(), itertools.count()
+_context = jax.make_user_context()
 _LIBRARIES = "jaxbandits", "jax", "numpy", "scipy", "contextlib"
 
 
@@ -23,7 +22,12 @@ def afresh(*trees: Any) -> AbstractContextManager[None]:
     """Hide JAX's earlier traces from this thread, if the pytrees hold any code of the user's."""
     if is_built_in(jax.tree.structure(trees)):
         return nullcontext()
-    hiding: AbstractContextManager[None] = _context(next(_numbers))
+    return apart(object())
+
+
+def apart(key: Hashable) -> AbstractContextManager[None]:
+    """Hide JAX's earlier traces from this thread, except for those made under an equal key."""
+    hiding: AbstractContextManager[None] = _context(key)
     return hiding
 
 
