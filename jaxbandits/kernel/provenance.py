@@ -34,6 +34,7 @@ _LIBRARIES = (sys.stdlib_module_names - {"unittest"}) | {
 _INERT = {
     *("__doc__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"),
     *("__annotations__", "__annotations_cache__", "__annotate_func__", "__signature__"),
+    *("__init_subclass__", "__repr__", "__str__", "__delattr__", "__dataclass_params__"),
 }
 """Attributes of a class that change nothing in what it does."""
 _WRAPPED = ("__wrapped__", "__func__", "func", "fget")
