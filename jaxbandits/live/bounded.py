@@ -46,7 +46,7 @@ def history_overflowed(state: Any) -> Array:
 def detector_overflowed(state: Any) -> Array:
     """Whether a change detector has overwritten a round since its last alarm."""
     full = [
-        (detector.counts.sum(-1) > detector.row_arms.shape[-1]).any()
+        (detector.latest.count.sum(-1) > detector.rows).any()
         for detector in _parts(state, Detector)
     ]
     return jnp.array(full, bool).any()

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import jax
 
 from jaxbandits.estimators.cyclic import CyclicInverse
-from jaxbandits.estimators.detector import Detector
+from jaxbandits.estimators.detector import Detector, Split
 from jaxbandits.estimators.history import ByArm, Ring
 from jaxbandits.estimators.kalman import Filters
 from jaxbandits.estimators.likelihood import Fit
@@ -85,14 +85,8 @@ KEYS: Names = {
         "earned": "interval_rewards",
         "acting": "base",
     },
-    Detector: {
-        "counts": "plays",
-        "sums": "rewards",
-        "row_arms": "latest_arms",
-        "row_counts": "latest_plays",
-        "row_sums": "latest_rewards",
-        "rounds": "written",
-    },
+    Split: {"round": "t", "count": "plays", "total": "rewards"},
+    Detector: {"latest": "", "rounds": "written"},
     DALState: {
         "key": "seed",
         "detector": "test",

@@ -1,4 +1,8 @@
-"""Reading an agent of format 1, whose keys were the names of the fields that its state then had."""
+"""Reading the agents of older formats.
+
+The keys of format 1 were the names of the fields that its state then had. Formats 1 and 2 held a
+change detector without its hulls.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -86,7 +90,7 @@ def _learner(fresh: LearnerState, old: Arrays) -> Arrays:
         old["ring/written"] = old.pop("history/rounds")
 
     if (ring := fresh.past.ring) is not None:
-        old["ring/rows"] = _relaid(old["ring/rows"], old["ring/written"], ring.rows.shape, 0)
+        old["ring/rows"] = _relaid(old["ring/rows"], old["ring/written"], ring.rows.shape)
         if fresh.past.rebuilding is not None and not is_sliding:
             old |= _rebuilding(old["ring/rows"], old["ring/written"], new["tuning/window"])
     return new | old
@@ -102,18 +106,44 @@ def _rebuilding(rows: NDArray[Any], written: NDArray[Any], window: NDArray[Any])
 
 
 def _detector(fresh: Detector, old: Arrays) -> Arrays:
-    blanks = {"row_arms": -1, "row_counts": 0, "row_sums": 0}
-    return old | {
-        name: _relaid(old[name], old["rounds"], fresh.row_arms.shape, blank)
-        for name, blank in blanks.items()
-    }
+    names = "counts", "sums", "row_arms", "row_counts", "row_sums", "rounds"
+    return keyed(_linked(fresh, *(old[name] for name in names)), _FORMAT_1)
 
 
-def _relaid(
-    rows: NDArray[Any], written: NDArray[Any], shape: tuple[int, ...], blank: int
-) -> NDArray[Any]:
+def with_linked_detectors(model: Any, stored: Arrays) -> Arrays:
+    """The arrays, with links for each detector that was saved as a plain ring of rounds."""
+    arrays = dict(stored)
+    names = "plays", "rewards", "latest_arms", "latest_plays", "latest_rewards", "written"
+    for key, part in keyed(model, is_leaf=lambda node: isinstance(node, Detector)).items():
+        if isinstance(part, Detector) and f"{key}/latest_arms" in arrays:
+            linked = _linked(part, *(arrays.pop(f"{key}/{name}") for name in names))
+            arrays |= {f"{key}/{name}": array for name, array in keyed(linked).items()}
+    return arrays
+
+
+def _linked(fresh: Detector, *plain: NDArray[Any]) -> Detector:
+    """Link each round to its arm's previous one, which is a valid hull, though not the shortest.
+    MASTER has a leading axis of detectors."""
+    counts, sums, row_arms, row_counts, row_sums, rounds = plain
+    latest, links = jax.tree.map(np.array, (fresh.latest, fresh.links))
+    latest.round.fill(-1)
+    for one in np.ndindex(rounds.shape):
+        end, rows = int(rounds[one]), row_arms.shape[-1]
+        previous: dict[int, tuple[Any, ...]] = {}
+        for t in range(max(end - min(rows, fresh.rows), 0), end):
+            if (arm := int(row_arms[*one, t % rows])) >= 0:
+                for field, value in zip(
+                    jax.tree.leaves(links), previous.get(arm, (-1, 0, 0)), strict=True
+                ):
+                    field[*one, t % fresh.rows] = value
+                previous[arm] = t, row_counts[*one, t % rows], row_sums[*one, t % rows]
+                latest.round[*one, arm] = t
+    return Detector(latest.replace(count=counts.astype(np.int32), total=sums), links, rounds)
+
+
+def _relaid(rows: NDArray[Any], written: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """The same latest rounds in a ring of another length. MASTER has a leading axis of rings."""
-    axis, relaid = written.ndim, np.full(shape, blank, rows.dtype)
+    axis, relaid = written.ndim, np.zeros(shape, rows.dtype)
     for ring in np.ndindex(written.shape):
         count = int(written[ring])
         rounds = np.arange(max(count - min(rows.shape[axis], shape[axis]), 0), count)

@@ -47,7 +47,7 @@ def restore(player: Player, header: Mapping[str, Any], stored: storage.Arrays) -
     if header.get("format_version") == 1:
         arrays = migration.from_format_1(model, arrays)
 
-    tree = storage.unflatten(model, arrays)
+    tree = storage.unflatten(model, migration.with_linked_detectors(model, arrays))
     player.restore(tree["state"], 0)
     player.place, player.pending, player.latest, player.arms = 0, None, latest, tree.get("arms")
     if arm is not None:

@@ -99,7 +99,7 @@ class DAL(keywords.Detection, Wrapper[DALState], name="dal", title="DAL"):
         learnt = where(state.forced, state.inner, self.base.update(state.inner, index, x, reward))
         fresh = self.base.init(problem, jax.random.fold_in(state.key, state.epoch))
         return state.replace(
-            detector=detector,
+            detector=detector.cleared(problem, alarm),
             epoch=state.epoch + alarm,
             age=jnp.where(alarm, 0, state.age + 1),
             inner=where(alarm, fresh, learnt),
