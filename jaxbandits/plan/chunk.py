@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, cast
 
 import jax
@@ -56,6 +56,16 @@ class Recipe:
     def history(self) -> int:
         """The rounds that the program's policies have room to store."""
         return self.problem.history or self.horizon
+
+    @property
+    def costs(self) -> Collection[str]:
+        """What the policies say that they spend a round on."""
+        return cast(RunConstants, self.finder.program.outputs).costs
+
+    @property
+    def history_read(self) -> int:
+        """The most stored rounds that a round passes over."""
+        return self.history if "rereads_history" in self.costs else 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,13 +123,18 @@ def compute(chunk: Chunk, monitor: Monitor | None = None) -> parts.Part:
     )
 
 
+def constants_of(chunk: Chunk, monitor: Monitor | None = None) -> Batch[RunConstants]:
+    runs = chunk.environments, chunk.policies, chunk.recipe.seed, chunk.trials
+    return chunk.constants or chunk.recipe.finder(*runs, monitor)
+
+
 def prepare(
     chunk: Chunk, monitor: Monitor | None = None
 ) -> tuple[RunConstants, Program, Batch[Any]]:
     """Find the constants of each run, the program to run, and its arguments."""
     recipe, environments, policies = chunk.recipe, chunk.environments, chunk.policies
     trials = recipe.seed, chunk.trials
-    constants = chunk.constants or recipe.finder(environments, policies, *trials, monitor)
+    constants = constants_of(chunk, monitor)
     problems = problems_of(constants, recipe.history)
     batch = arguments(environments, policies, problems, *trials, recipe.dtype)
     if problems.model.history == recipe.history:

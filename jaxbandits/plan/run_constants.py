@@ -61,7 +61,8 @@ class RunConstants(NamedTuple):
     reach: Any
     least_ridge: Any
     caveats: dict[str, None]
-    """These five are from the policy's `Resolved`. As keys, the caveats need no array."""
+    costs: dict[str, None]
+    """These six are from the policy's `Resolved`. As keys, the last two need no array."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,7 +162,8 @@ def _constants(
     memory = jnp.minimum(jnp.asarray(resolved.memory, float), horizon)
     history = jnp.asarray(resolved.history, float)
     rest = resolved.reach, resolved.least_ridge, dict.fromkeys(resolved.caveats)
-    return RunConstants(problem, settings, memory, history, *rest)
+    costs = (name for name in ("rereads_history", "could_cycle") if getattr(resolved, name))
+    return RunConstants(problem, settings, memory, history, *rest, dict.fromkeys(costs))
 
 
 def _guarantees(

@@ -272,6 +272,7 @@ class Resolved:
             that it earns, which on a weighted log are the logger's.
         is_exact: False if it takes a shortcut that voids a theorem, such as a cyclic ridge.
         rereads_history: whether each round passes over all the past rounds that it has stored.
+        could_cycle: whether each round factors V, which `ridge_schedule = "cyclic"` would spare.
     """
 
     settings: Mapping[str, Scalar] = field(default_factory=dict)
@@ -287,6 +288,7 @@ class Resolved:
     caveats: frozenset[str] = frozenset()
     is_exact: bool = True
     rereads_history: bool = False
+    could_cycle: bool = False
 
 
 def resolve(policy: Policy[Any], problem: Problem) -> Resolved:

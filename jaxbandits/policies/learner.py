@@ -125,6 +125,7 @@ class Learner(Policy[LearnerState]):
             link=self.model.own_link(),
             is_exact=self.model.is_exact,
             rereads_history=self.model.keeps_rounds and not problem.fixed_arms,
+            could_cycle=self.model.could_cycle(tuned),
         )
 
     def _defaults(self, problem: Problem) -> Tuning:

@@ -99,6 +99,10 @@ class Model(Claimant, keywords.Penalty, Generic[State]):
     def keeps_squares(self) -> bool:
         return False
 
+    def could_cycle(self, tuning: Tuning) -> bool:
+        """Whether it factors V in each round, which a cyclic ridge would spare."""
+        return False
+
     @abc.abstractmethod
     def own_link(self) -> Link | None:
         """The link that it fits, or None if that is the problem's."""
@@ -139,6 +143,9 @@ class Ridge(Model[CyclicInverse | None], keywords.RidgeSchedule):
     @property
     def is_exact(self) -> bool:
         return self.ridge_schedule == "constant"
+
+    def could_cycle(self, tuning: Tuning) -> bool:
+        return self.ridge_schedule == "constant" and tuning.window is None
 
     def own_link(self) -> Link:
         return Identity()

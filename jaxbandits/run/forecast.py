@@ -10,7 +10,6 @@ from jaxbandits.backends.devices import Machine
 from jaxbandits.kernel.runtime import Monitor
 from jaxbandits.plan.cutting import Task
 from jaxbandits.plan.grids import Grid
-from jaxbandits.policies.spec import values_of
 from jaxbandits.run import pilot
 
 LONG_SECONDS = 120
@@ -47,21 +46,32 @@ def forecast(
     tasks: Sequence[Task], grids: Sequence[Grid], executor: Executor, machine: Machine
 ) -> Forecast:
     """Time the first task of each program on the executor, and scale that to the others."""
-    grid_of = {id(grid.recipe): grid for grid in grids}
-    firsts, rounds = {task.compilation: task for task in reversed(tasks)}, Counter[object]()
-    for task in tasks:
-        rounds[task.compilation] += task.chunk.rounds
     monitor = Monitor()
     futures = {
         key: executor.submit(pilot.measure, task.chunk, monitor)
-        for key, task in reversed(firsts.items())
+        for key, task in pilot.firsts(tasks).items()
     }
     try:
-        timings = {key: timing for key, future in futures.items() if (timing := future.result())}
+        measured = {key: future.result() for key, future in futures.items()}
     finally:
         monitor.stop()
         for future in futures.values():
             future.cancel()
+    return from_timings(measured, tasks, grids, executor, machine)
+
+
+def from_timings(
+    measured: Mapping[Hashable, pilot.Timing | None],
+    tasks: Sequence[Task],
+    grids: Sequence[Grid],
+    executor: Executor,
+    machine: Machine,
+) -> Forecast:
+    timings = {key: timing for key, timing in measured.items() if timing}
+    grid_of = {id(grid.recipe): grid for grid in grids}
+    firsts, rounds = pilot.firsts(tasks), Counter[object]()
+    for task in tasks:
+        rounds[task.compilation] += task.chunk.rounds
 
     def seconds(task: Task) -> float:
         timing = timings.get(task.compilation, pilot.Timing(0, 0))
@@ -80,7 +90,7 @@ def forecast(
         totals = {key: sum(seconds(t) for t in tasks if t.compilation == key) for key in timings}
         key = max(totals, key=totals.__getitem__)
         grid, share = grid_of[id(firsts[key].chunk.recipe)], totals[key] / sum(totals.values())
-        advice = _advice(grid, firsts[key], rounds[key], share)
+        advice = _advice(grid, rounds[key], share)
     compilations = {key: timing.compile_seconds for key, timing in timings.items()}
     untimed = {grid_of[id(t.chunk.recipe)].label for t in tasks if t.compilation not in timings}
     return Forecast(compilations, run_seconds, workers, advice, sorted(untimed))
@@ -101,7 +111,7 @@ def _shared_out(durations: Iterable[float], workers: int) -> float:
     return max(ends)
 
 
-def _advice(grid: Grid, task: Task, rounds: int, share: float) -> list[str]:
+def _advice(grid: Grid, rounds: int, share: float) -> list[str]:
     problem = grid.recipe.problem
     width, runs = problem.dim // problem.blocks, rounds // problem.horizon
     lines = [
@@ -109,13 +119,12 @@ def _advice(grid: Grid, task: Task, rounds: int, share: float) -> list[str]:
         f"rounds, with {problem.arm_count:,} arms of {width:,} features. Fewer trials or swept "
         "values take less, and --shard or --scheduler spreads the work over machines."
     ]
-    if history := pilot.history_read(task.chunk):
+    if history := grid.recipe.history_read:
         lines.append(
             f"Each refit passes over up to {history:,} past rounds. A larger refit_every, such as "
             "100, refits less often."
         )
-    settings = values_of(grid.policies.model)
-    if settings.get("ridge_schedule") == "constant" and "window" not in settings and width >= _WIDE:
+    if "could_cycle" in grid.recipe.costs and width >= _WIDE:
         lines.append(
             f"Each round factors V anew, at a cost that grows as {width:,}³. With "
             f'ridge_schedule = "cyclic" it grows as {width:,}².'

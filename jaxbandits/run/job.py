@@ -1,8 +1,6 @@
 """An experiment from plan to result: what is stored already, what is left, and gathering it."""
 
-import dataclasses
 import sys
-import threading
 from collections.abc import Generator, Hashable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -11,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from jaxbandits.backends import devices
 from jaxbandits.plan import budget, cutting, routing
@@ -20,15 +17,13 @@ from jaxbandits.plan.experiment import Experiment
 from jaxbandits.plan.grids import find_grids
 from jaxbandits.plan.identity import config_keys
 from jaxbandits.plan.outline import check_storable, outline
-from jaxbandits.run import forecast
+from jaxbandits.run import forecast, pilot
 from jaxbandits.run.execute import execute
+from jaxbandits.run.progress import Progress
 from jaxbandits.store import dataset
 from jaxbandits.store.folder import Folder
 from jaxbandits.store.holdings import Holdings
 from jaxbandits.store.parts import Part
-
-_BAR = "{percentage:3.0f}% of {total_fmt} rounds |{bar:24}| {rate_fmt}, {remaining} left"
-_SECONDS_IN_A_LOG = 5
 
 
 class Job:
@@ -92,36 +87,16 @@ class Job:
     def _compute(
         self, tasks: Sequence[Task], stored_rounds: int = 0
     ) -> Generator[tuple[Task, Part], None, None]:
-        compiled_ahead = dict[Hashable, float]()
-        if self.shown and tasks:
-            print("Compiling, and timing the first rounds", file=sys.stderr, flush=True)
-            ahead = self.forecast(tasks)
-            compiled_ahead.update(ahead.compilations)
-            print(f"Estimated time: {ahead.describe(ahead.run_seconds)}", file=sys.stderr)
-        total = stored_rounds + sum(task.chunk.rounds for task in tasks)
-        with (
-            _Progress(total, stored_rounds, self.shown) as bar,
-            closing(execute(tasks, self.executor, bar.update)) as computed,
-        ):
-            for task, part in computed:
-                seconds = part.compile_seconds + compiled_ahead.pop(task.compilation, 0)
-                yield task, dataclasses.replace(part, compile_seconds=seconds)
+        if not self.shown:
+            yield from execute(tasks, self.executor, lambda _: None)
+            return
+        timings, count = dict[Hashable, pilot.Timing | None](), len(pilot.firsts(tasks))
 
+        def ahead() -> forecast.Forecast | None:
+            if len(timings) < count:
+                return None
+            return forecast.from_timings(timings, tasks, self.grids, self.executor, self.machine)
 
-class _Progress(tqdm):  # type: ignore[type-arg]
-    """The rounds that have been played, on standard error."""
-
-    monitor_interval, _lock = 0, threading.RLock()  # or tqdm starts a thread and a process
-
-    def __init__(self, total: int, stored: int, is_shown: bool) -> None:
-        super().__init__(
-            total=total,
-            initial=stored,
-            disable=not is_shown,
-            bar_format=_BAR,
-            unit="",
-            unit_scale=True,
-            smoothing=0,
-            miniters=0,
-            mininterval=0.2 if is_shown and sys.stderr.isatty() else _SECONDS_IN_A_LOG,
-        )
+        rounds = sum(task.chunk.rounds for task in tasks)
+        with closing(Progress(rounds, stored_rounds, ahead)) as progress:
+            yield from execute(tasks, self.executor, progress.advance, timings)

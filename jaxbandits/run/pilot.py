@@ -1,31 +1,36 @@
 """Timing a chunk on the kernel, which counts its rounds and can be stopped. XLA does neither."""
 
+import dataclasses
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.backends import dispatch, probation
+from jaxbandits.backends import probation
 from jaxbandits.estimators.history import page_rows
 from jaxbandits.kernel.runtime import Monitor
-from jaxbandits.plan.chunk import Chunk, prepare
-from jaxbandits.policies.base import Resolved, resolve
+from jaxbandits.plan.chunk import Chunk, compute, constants_of
+from jaxbandits.plan.cutting import Task
+from jaxbandits.store.parts import Part
 
 _SHARE = 0.03
 """A pilot lasts this share of its chunk's estimated time, within the limits below."""
 _SHORTEST, _LONGEST, _LONGEST_IF_SLOWING = 0.05, 1.0, 10.0
+_ALWAYS_FINISHED = 0.25
+"""A chunk of fewer seconds is not worth stopping and beginning again."""
 _SECONDS_BETWEEN_LOOKS = 0.01
 
 
 class Timing(NamedTuple):
     compile_seconds: float
     run_seconds: float
+    part: Part | None = None
+    """The chunk's result, unless it was stopped."""
 
 
 class Laps:
@@ -76,37 +81,55 @@ class Laps:
         return np.stack([rounds, whole * pages(self.horizon) + pages(rest)], axis=1)
 
 
-def history_read(chunk: Chunk) -> int:
-    """The most stored rounds that a round passes over."""
-    (_, policy, problem, _), found = chunk.recipe.program.inputs, list[Resolved]()
-    with jax.enable_x64(chunk.recipe.program.x64):
-        jax.eval_shape(lambda *abstract: found.append(resolve(*abstract)), policy, problem)
-    return chunk.recipe.history if found[0].rereads_history else 0
+def firsts(tasks: Sequence[Task]) -> dict[Hashable, Task]:
+    """The first task of each compilation, which is timed for all of them."""
+    found = dict[Hashable, Task]()
+    for task in tasks:
+        found.setdefault(task.compilation, task)
+    return found
 
 
-def measure(chunk: Chunk, monitor: Monitor) -> Timing | None:
-    """Compile a chunk, which then need not be done again, and estimate how long it takes."""
+def measure(
+    chunk: Chunk,
+    monitor: Monitor,
+    deadline: float = 0,
+    compute: Callable[[Chunk, Monitor], Part] = compute,
+) -> Timing | None:
+    """Compile a chunk, which then need not be done again, and find how long it takes.
+
+    It is played to its end if that is quick, or is expected before the `deadline` on the clock.
+    """
     start, route = time.perf_counter(), chunk.routes[0]
     if route.backend != "kernel" or (route.is_on_probation and not probation.has_passed()):
         return None
-    _, program, batch = prepare(chunk, monitor)
-    preparing, laps = time.perf_counter() - start, Laps(chunk.recipe.horizon, history_read(chunk))
+    patience = max(deadline - time.time(), _ALWAYS_FINISHED)
     with suppress(Exception):  # the run itself will report it, or fall back on XLA
-        timing = _watch(functools.partial(dispatch.run, [route], program, batch, chunk.usual), laps)
+        chunk = dataclasses.replace(chunk, constants=constants_of(chunk, monitor), routes=[route])
+        preparing = time.perf_counter() - start
+        laps = Laps(chunk.recipe.horizon, chunk.recipe.history_read)
+        timing = _watch(functools.partial(compute, chunk), laps, patience, monitor)
         return timing._replace(run_seconds=preparing + timing.run_seconds)
     return None
 
 
-def _watch(compute: Callable[[Monitor], dispatch.Outcome], laps: Laps) -> Timing:
+def _watch(
+    compute: Callable[[Monitor], Part], laps: Laps, patience: float, outer: Monitor
+) -> Timing:
     monitor, start = Monitor(), time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
         future, compiling = thread.submit(compute, monitor), 0.0
-        while not (laps.suffice() or wait([future], _SECONDS_BETWEEN_LOOKS).done):
-            laps.vectors, seconds = monitor.vectors, time.perf_counter() - start
-            compiling = compiling if monitor.steps else seconds
-            laps.add(round(monitor.steps * laps.vectors), seconds - compiling)
-        monitor.stop()
         try:
-            return Timing(future.result().compile_seconds, future.result().run_seconds)
+            while not wait([future], _SECONDS_BETWEEN_LOOKS).done:
+                outer.raise_if_stopped()
+                laps.vectors, seconds = monitor.vectors, time.perf_counter() - start
+                compiling = compiling if monitor.steps else seconds
+                laps.add(round(monitor.steps * laps.vectors), seconds - compiling)
+                if laps.suffice() and laps.estimated_seconds() > patience:
+                    break
+        finally:
+            monitor.stop()
+        try:
+            part = future.result()
         except CancelledError:
             return Timing(compiling, laps.estimated_seconds())
+        return Timing(part.compile_seconds, part.run_seconds, part)

@@ -172,8 +172,8 @@ def test_progress_moves_within_a_chunk_and_ctrl_c_ends_it():
     """The run would take days, and Python waits for its worker threads before it exits."""
     code = """
 import signal, jaxbandits
-from jaxbandits.run import job
-job._SECONDS_IN_A_LOG = 0
+from jaxbandits.run import progress
+progress._SECONDS_IN_A_LOG = 0
 signal.signal(signal.SIGINT, signal.default_int_handler)
 jaxbandits.simulate({"arms": {"count": 100_000}}, "oful", horizon=10**8, trials=1)
 """

@@ -42,7 +42,7 @@ def test_init_then_run_then_plot(tmp_path):
     done = command("run", file, "--out", tmp_path / "out")
     assert "regret_mean" in done.stdout
     assert "100%" not in done.stdout
-    assert "100% of 72.0k rounds" in done.stderr
+    assert "rounds |" not in done.stderr  # they take milliseconds
     assert "\x1b" not in done.stdout + done.stderr
     assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 18
 

@@ -44,6 +44,7 @@ def job(threads, environment, policy, **options):
     [
         ({"reward": "bernoulli", "arms": {"fresh": True}}, "log-ucb1", "refit_every"),
         ({"dim": 30}, "lb-weight-ucb", "ridge_schedule"),
+        ({"dim": 30}, "restart-ucb", "ridge_schedule"),
         ({"dim": 30}, "sw-ucb", None),
     ],
 )
@@ -84,7 +85,7 @@ def test_a_program_on_xla_is_named_and_not_timed():
 
 
 def test_what_the_estimate_compiled_is_counted_once_in_the_results(monkeypatch, computed):
-    monkeypatch.setattr(pilot, "measure", lambda chunk, monitor: pilot.Timing(10_000, 0))
+    monkeypatch.setattr(pilot, "measure", lambda *_: pilot.Timing(10_000, 0))
     result = jb.simulate({}, ["oful", "uniform"], horizon=2000, trials=4000)
     assert len(computed) > 2
     assert result.data.attrs["compile_seconds"] // 10_000 == 2

@@ -1,8 +1,6 @@
 """`tune`, from an experiment's table to the result of its winners."""
 
 import dataclasses
-import sys
-import threading
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -10,8 +8,6 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from jaxbandits.analysis.result import Result
 from jaxbandits.data.stream import WEIGHTED
@@ -24,6 +20,7 @@ from jaxbandits.experiments.simulate import WorldLike, chosen_executor, running_
 from jaxbandits.numerics.settings import FLAG, Setting
 from jaxbandits.plan.experiment import Experiment, Scenario
 from jaxbandits.run.job import Job
+from jaxbandits.run.progress import progress_bar
 from jaxbandits.store.folder import Folder
 from jaxbandits.studies.tune.contest import Contest
 from jaxbandits.studies.tune.racing import FIRST_TRIALS
@@ -182,7 +179,8 @@ class Study:
             seed=self.experiment.seed ^ _RACE_STREAM,
             record=(),
         )
-        with _Progress(shown and sys.stderr is not None) as bar:
+        layout = "Racing: {n_fmt} rounds in {elapsed}"  # their total is not known
+        with progress_bar(layout, is_shown=shown, unit_scale=True) as bar:
             Track(racing, executor, folder, bar.update).run(self._contests)
 
     def _record(self) -> dict[str, Any]:
@@ -250,18 +248,3 @@ def _claimed(folder: Folder | None, experiment: Experiment, replace: bool) -> It
     with folder.exclusive(experiment.description, replace):
         folder.claim(experiment.description, replace)
         yield
-
-
-class _Progress(tqdm):  # type: ignore[type-arg]
-    """The rounds that the races have played, on standard error. Their total is not known."""
-
-    monitor_interval, _lock = 0, threading.RLock()  # or tqdm starts a thread and a process
-
-    def __init__(self, is_shown: bool) -> None:
-        super().__init__(
-            disable=not is_shown,
-            bar_format="Racing: {n_fmt} rounds in {elapsed}",
-            unit_scale=True,
-            miniters=0,
-            mininterval=0.2 if is_shown and sys.stderr.isatty() else 5,
-        )

@@ -1,13 +1,10 @@
 """`worst_case`: from the question, through the search, to a score on fresh trials."""
 
-import sys
-import threading
 import warnings
 from concurrent.futures import Executor
 from pathlib import Path
 
 import pandas as pd
-from tqdm import tqdm
 
 from jaxbandits.analysis.result import Result
 from jaxbandits.analysis.statistics.inference import interval
@@ -16,6 +13,7 @@ from jaxbandits.experiments import reading
 from jaxbandits.experiments.policy_table import PolicyLike
 from jaxbandits.experiments.simulate import WorldLike, chosen_executor
 from jaxbandits.run.job import Job
+from jaxbandits.run.progress import progress_bar
 from jaxbandits.studies.worst_case import arena, paths
 from jaxbandits.studies.worst_case.outcome import WorstCase
 from jaxbandits.studies.worst_case.question import GENERATIONS, TRIALS, Question
@@ -100,13 +98,21 @@ def worst_case(
 
 
 def answer(question: Question, executor: Executor, is_shown: bool) -> WorstCase:
-    with _Progress(question, is_shown and sys.stderr is not None) as bar:
-        winner, leaders = Search(question, executor).run(bar.advance)
+    measure = "excess" if len(question.table["policy"]) > 1 else "regret"
+    layout = "Searching {percentage:3.0f}% |{bar:24}| {remaining} left, {desc}"
+    options = {"desc": "playing the known families", "total": question.generations + 3}
+
+    def advance(score: float) -> None:
+        bar.set_description_str(f"worst {measure} {score:,.1f}", refresh=False)
+        bar.update()
+
+    with progress_bar(layout, is_shown=is_shown, **options) as bar:
+        winner, leaders = Search(question, executor).run(advance)
         scores = _scores(question, [winner._replace(origin="worst"), *leaders], executor)
         table = question.with_drift({"kind": "file", "path": question.limits.by_round(winner.path)})
         job = Job(reading.from_table(table, Path()), executor, None, shown=False)
         result = Result(job.run_in_memory())
-        bar.advance(scores[bar.measure + "_mean"][0])
+        advance(scores[measure + "_mean"][0])
     return WorstCase(table, result, scores, winner.origin)
 
 
@@ -121,24 +127,3 @@ def _scores(question: Question, candidates: list[Candidate], executor: Executor)
         columns |= {"against_mean": means[1], "excess_mean": score}
     frame = pd.DataFrame(columns | {"ci_low": low, "ci_high": high})
     return frame.assign(path_length=[*map(paths.length, own)], radius=[*map(paths.reach, own)])
-
-
-class _Progress(tqdm):  # type: ignore[type-arg]
-    """The sweeps that have been played, and the highest score so far."""
-
-    monitor_interval, _lock = 0, threading.RLock()  # or tqdm starts a thread and a process
-
-    def __init__(self, question: Question, is_shown: bool) -> None:
-        self.measure = "excess" if len(question.table["policy"]) > 1 else "regret"
-        super().__init__(
-            desc="playing the known families",
-            total=question.generations + 3,
-            disable=not is_shown,
-            bar_format="Searching {percentage:3.0f}% |{bar:24}| {remaining} left, {desc}",
-            miniters=0,
-            mininterval=0.2 if is_shown and sys.stderr.isatty() else 5,
-        )
-
-    def advance(self, score: float) -> None:
-        self.set_description_str(f"worst {self.measure} {score:,.1f}", refresh=False)
-        self.update()
