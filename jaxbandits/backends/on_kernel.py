@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from jaxbandits.backends.batch import AXES, ENVIRONMENT, SETTING, TRIAL, Batch, Executable, Shape
 from jaxbandits.backends.program import Program
 from jaxbandits.kernel import codegen, target
-from jaxbandits.kernel.graph import Graph, Var
+from jaxbandits.kernel.graph import Graph, Op, Var
 from jaxbandits.kernel.runtime import Kernel, Monitor
 
 _LANE_COST = {
@@ -32,6 +32,8 @@ _MOST_BYTES = 2**27
 """The most that the lanes of one array may take, unless there is only one."""
 _ORDER_PER_RUN = 64
 """The kernel keeps up with LAPACK while a matrix has at most this many rows for each run."""
+_JACOBI_ORDER_PER_LANE = 8
+"""The same for `eigh` and `svd`, for each run of one vector. They do more work than LAPACK's."""
 
 
 class Lanes(NamedTuple):
@@ -51,9 +53,15 @@ def obstacle(program: Program) -> str | None:
 @functools.lru_cache(maxsize=1024)
 def is_quicker(program: Program, shape: Shape) -> bool:
     """The kernel beats XLA unless a few runs factor large matrices, where LAPACK is quicker."""
-    factored = ("cholesky", "lu", "triangular_solve")
-    orders = [op.inputs[0].shape[-1] for op in program.trace.graph.walk() if op.name in factored]
-    return max(orders, default=0) <= _ORDER_PER_RUN * math.prod(shape)
+    runs = math.prod(shape)
+    largest = dict.fromkeys(("cholesky", "lu", "qr", "triangular_solve"), _ORDER_PER_RUN * runs)
+    largest |= dict.fromkeys(("eigh", "svd"), _JACOBI_ORDER_PER_LANE * min(max(runs, 2), 8))
+
+    def keeps_up(op: Op) -> bool:
+        name, sizes = op.params.get("stands_for") or (op.name, op.inputs and op.inputs[0].shape)
+        return name not in largest or min(sizes[-2:]) <= largest[name]
+
+    return all(map(keeps_up, program.trace.graph.walk()))
 
 
 def executable(program: Program, batch: Batch[Any], usual: Shape) -> Executable:

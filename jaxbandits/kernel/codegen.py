@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxbandits.kernel import control, indexing, linalg, maps, reductions  # noqa: F401 (the rules)
+from jaxbandits.kernel import control, indexing, linalg, maps, reductions, sorting  # noqa: F401
 from jaxbandits.kernel.arrays import Array, Buffer
 from jaxbandits.kernel.elementwise import ELEMENTWISE
 from jaxbandits.kernel.emitter import RULES, Emitter

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.kernel import special
+from jaxbandits.kernel import gamma, special
 from jaxbandits.kernel.graph import DType
 from jaxbandits.kernel.ir import BOOL, Value
 
@@ -113,7 +113,7 @@ def _select(which: Value, *cases: Value) -> Value:
     return chosen
 
 
-def _ordered(x: Value) -> Value:
+def ordered(x: Value) -> Value:
     """An integer that sorts as `x` does in IEEE's total order, which has a place for NaN."""
     if x.dtype.kind != "f":
         return x
@@ -140,6 +140,7 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "ceil": _intrinsic("ceil"),
     "clamp": lambda low, x, high: minimum(maximum(x, low), high),
     "convert_element_type": convert,
+    "digamma": gamma.digamma,
     "div": _divide,
     "eq": Value.equals,
     "erf_inv": lambda x: x.code.outlined("erf_inv", special.erf_inv, x),
@@ -148,15 +149,17 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "floor": _intrinsic("floor"),
     "ge": operator.ge,
     "gt": operator.gt,
+    "igamma": gamma.lower_gamma,
+    "igammac": gamma.upper_gamma,
     "integer_pow": _integer_power,
     "is_finite": lambda x: _absolute(x) < math.inf,
     "le": operator.le,
-    "le_to": lambda a, b: _ordered(a) <= _ordered(b),
+    "le_to": lambda a, b: ordered(a) <= ordered(b),
     "log": special.log,
     "log1p": special.log1p,
     "logistic": lambda x: 1 / (1 + special.exp(-x)),
     "lt": operator.lt,
-    "lt_to": lambda a, b: _ordered(a) < _ordered(b),
+    "lt_to": lambda a, b: ordered(a) < ordered(b),
     "max": maximum,
     "min": minimum,
     "mul": _multiply,
@@ -169,6 +172,7 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "pow": lambda x, y: special.library("pow", x, convert(y, x.dtype)),
     "random_fold_in": hashed,
     "random_seed": lambda seed: seed.resized(f"u{seed.dtype.itemsize}").resized(np.uint64),
+    "regularized_incomplete_beta": gamma.incomplete_beta,
     "rem": _remainder,
     "round": _round,
     "rsqrt": lambda x: 1 / x.code.intrinsic("sqrt", x),

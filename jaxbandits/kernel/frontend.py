@@ -6,6 +6,7 @@ Any jaxpr can be converted, whether or not the kernel has a rule for each of its
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -13,9 +14,18 @@ import numpy as np
 from jax.extend import core
 
 from jaxbandits import jaxprs
-from jaxbandits.kernel.graph import DType, Graph, Op, Var, with_fused_products, without_dead_code
+from jaxbandits.kernel.graph import (
+    CONTROL,
+    DType,
+    Graph,
+    Op,
+    Var,
+    with_fused_products,
+    without_dead_code,
+)
 from jaxbandits.kernel.in_place import arranged_in_place
-from jaxbandits.kernel.rewrites import LONGEST_SORT, REWRITES, mapped_while
+from jaxbandits.kernel.ir import TYPES
+from jaxbandits.kernel.rewrites import REWRITES, mapped_while
 
 LONGEST_PLAIN_SUM = 256
 """A sum of more floats than this is marked as long, since one running total would lose digits."""
@@ -68,8 +78,20 @@ class _Converter:
         if name == "cond" and inputs[0].constant is not None:
             return self.inline(params["branches"][int(inputs[0].constant)], inputs[1:])
         if rewrite := _rewrite_of(equation):
-            return self.inline(jax.make_jaxpr(rewrite)(*(v.aval for v in equation.invars)), inputs)
+            with suppress(NotImplementedError):
+                return self._rewritten(equation, rewrite, inputs)
         return self._add(equation, inputs)
+
+    def _rewritten(
+        self, equation: Any, rewrite: Callable[..., Any], inputs: list[Var]
+    ) -> list[Var]:
+        """The loops that stand for an operation keep its name, and its first operand's shape."""
+        first, avals = len(self.ops), [variable.aval for variable in equation.invars]
+        outputs = self.inline(jax.make_jaxpr(rewrite)(*avals), inputs)
+        for op in self.ops[first:]:
+            if op.name in CONTROL:
+                op.params["stands_for"] = equation.primitive.name, inputs[0].shape
+        return outputs
 
     def _add(self, equation: Any, inputs: list[Var]) -> list[Var]:
         name, (params, graphs) = equation.primitive.name, _parameters(equation)
@@ -107,9 +129,7 @@ def _rewrite_of(equation: Any) -> Callable[..., Any] | None:
         return functools.partial(equation.primitive.to_lojax, **params)
     if name in ("empty", "empty2"):
         return lambda: jax.numpy.zeros(equation.outvars[0].aval.shape, params["dtype"])
-    if name == "sort" and equation.invars[0].aval.shape[params["dimension"]] > LONGEST_SORT:
-        return None
-    if name in REWRITES and not _has_foreign_keys(equation):
+    if name in REWRITES and not _has_foreign_keys(equation) and not _has_foreign_floats(equation):
         return functools.partial(REWRITES[name], **params)
     return None
 
@@ -168,6 +188,12 @@ def _has_foreign_keys(equation: Any) -> bool:
     keys = [v.aval for v in equation.invars + equation.outvars if _is_key(v.aval)]
     is_default = jax.config.values["jax_threefry_partitionable"]
     return any(not is_default or str(key.dtype) != "key<fry>" for key in keys)
+
+
+def _has_foreign_floats(equation: Any) -> bool:
+    """Whether it takes complex or half-precision numbers."""
+    dtypes = [variable.aval.dtype for variable in equation.invars]
+    return any(jax.numpy.issubdtype(one, np.inexact) and one not in TYPES for one in dtypes)
 
 
 def _is_jaxpr(value: Any) -> bool:

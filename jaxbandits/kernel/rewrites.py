@@ -1,6 +1,7 @@
 """Operations that are written in JAX itself, in terms of those that have a rule.
 
-Each function takes the operands and the parameters of the primitive that it replaces.
+Each function takes the operands and the parameters of the primitive that it replaces. It raises
+`NotImplementedError` for a form that it does not cover.
 """
 
 import functools
@@ -12,8 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-LONGEST_SORT = 512
-"""`_sort` compares every pair, so a longer one is left to XLA."""
+from jaxbandits.kernel import decompositions, windows
 
 
 def mapped_while(
@@ -38,39 +38,6 @@ def mapped_while(
     return lax.while_loop(lambda carry: going(carry).any(), step, list(operands[tested + used :]))
 
 
-def _lu(matrices: Array) -> Any:
-    """Gaussian elimination with partial pivoting: the factors, the swaps and the permutation."""
-    if matrices.ndim > 2:
-        return lax.map(_lu, matrices)
-    rows, columns = (jnp.arange(size, dtype=jnp.int32) for size in matrices.shape)
-
-    def eliminate(carry: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], Array]:
-        a, order = carry
-        pivot = lax.argmax(jnp.where(rows >= k, jnp.abs(a[:, k]), -1), 0, jnp.int32)
-        a, order = (x.at[k].set(x[pivot]).at[pivot].set(x[k]) for x in (a, order))
-        factors = (a[:, k] / jnp.where(a[k, k] == 0, 1, a[k, k]))[:, None]
-        reduced = jnp.where((columns == k)[None], factors, a - factors * a[k][None])
-        return (jnp.where((rows > k)[:, None] & (columns >= k)[None], reduced, a), order), pivot
-
-    (factors, order), pivots = lax.scan(eliminate, (matrices, rows), rows[: len(columns)])
-    return factors, pivots, order
-
-
-def _sort(*operands: Array, dimension: int, num_keys: int, is_stable: bool) -> list[Array]:
-    """A stable sort, with NaN last. Each element's place is the number of those before it."""
-    operands = tuple(jnp.moveaxis(operand, dimension, -1) for operand in operands)
-    places = lax.broadcasted_iota(jnp.int32, operands[0].shape, operands[0].ndim - 1)
-    precedes = places[..., None, :] < places[..., None]
-    for key in reversed(operands[:num_keys]):
-        a, b = key[..., None, :], key[..., None]
-        less = (a < b) | (jnp.isnan(b) > jnp.isnan(a))
-        more = (b < a) | (jnp.isnan(a) > jnp.isnan(b))
-        precedes = less | (precedes & ~more)
-    ranks = precedes.sum(axis=-1, dtype=jnp.int32)
-    placed = (jnp.put_along_axis(x, ranks, x, axis=-1, inplace=False) for x in operands)
-    return [jnp.moveaxis(operand, -1, dimension) for operand in placed]
-
-
 def _top_k(x: Array, *, k: int, axis: int = -1, is_stable: bool = True) -> list[Array]:
     """Unlike `sort`, it goes by IEEE's total order: -NaN < -inf < -0 < +0 < inf < NaN."""
     axis %= x.ndim
@@ -79,8 +46,38 @@ def _top_k(x: Array, *, k: int, axis: int = -1, is_stable: bool = True) -> list[
         bits = lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
         rising = jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
     places = lax.broadcasted_iota(jnp.int32, x.shape, axis)
-    ordered = lax.sort((~rising, x, places), axis)
-    return [lax.slice_in_dim(array, 0, k, axis=axis) for array in ordered[1:]]
+    if not 0 < k <= x.shape[axis].bit_length():
+        ordered = lax.sort((~rising, x, places), axis)
+        return [lax.slice_in_dim(array, 0, k, axis=axis) for array in ordered[1:]]
+
+    def following(last: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        """A pass for each of a few elements is quicker than sorting them all."""
+        is_left = (rising < last[0]) | ((rising == last[0]) & (places > last[1]))
+        best = jnp.where(is_left, rising, lowest).max(axis, keepdims=True)
+        place = jnp.where(is_left & (rising == best), places, x.shape[axis]).min(axis)
+        return (best, jnp.expand_dims(place, axis)), place
+
+    lowest, highest = rising.min(axis, keepdims=True), rising.max(axis, keepdims=True)
+    start = highest, jnp.full(highest.shape, -1, jnp.int32)
+    chosen = jnp.moveaxis(lax.scan(following, start, length=k)[1], 0, axis)
+    return [jnp.take_along_axis(x, chosen, axis, mode="clip"), chosen]
+
+
+def _cumulative_logsumexp(x: Array, *, axis: int, reverse: bool) -> Array:
+    def add(total: Array, row: Array) -> tuple[Array, Array]:
+        total = jnp.logaddexp(total, row)
+        return total, total
+
+    rows = jnp.moveaxis(x, axis, 0)
+    start = jnp.full(rows.shape[1:], -jnp.inf, x.dtype)
+    return jnp.moveaxis(lax.scan(add, start, rows, reverse=reverse)[1], 0, axis)
+
+
+def _sin_pi(x: Array) -> Array:
+    """sin(πx), which `betaln` calls since jax 0.12."""
+    whole = jnp.round(x)
+    sine = jnp.sin(math.pi * (x - whole))
+    return jnp.where(x == whole, 0 * x, jnp.where(whole % 2 == 0, sine, -sine))
 
 
 def _log2(x: Array) -> Array:
@@ -186,14 +183,23 @@ def _tile(array: Array, *, reps: tuple[int, ...]) -> Array:
 
 
 REWRITES: dict[str, Callable[..., Any]] = {
+    "conv_general_dilated": windows.convolve,
+    "cumlogsumexp": _cumulative_logsumexp,
+    "eigh": decompositions.eigh,
     "fmuladd": lambda a, b, c: a * b + c,
     "log2": lambda x: jnp.log(x) / math.log(2),
-    "lu": _lu,
+    "lu": decompositions.lu,
+    "lu_pivots_to_permutation": decompositions.pivots_to_permutation,
     "one_minus_square": lambda x: (1 + x) * (1 - x),
     "polynomial": _polynomial,
+    "qr": decompositions.qr,
     "random_gamma": _random_gamma,
     "random_poisson": _random_poisson,
-    "sort": _sort,
+    "reduce_window_max": functools.partial(windows.reduce_window, lax.reduce_max),
+    "reduce_window_min": functools.partial(windows.reduce_window, lax.reduce_min),
+    "reduce_window_sum": functools.partial(windows.reduce_window, lax.reduce_sum),
+    "sinpi": _sin_pi,
+    "svd": decompositions.svd,
     "tile": _tile,
     "top_k": _top_k,
 }

@@ -62,7 +62,7 @@ def exp(x: Value) -> Value:
     n = shifted - shift
     r = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
     degree = 7 if x.dtype == np.float32 else 13
-    result = _polynomial(r, [1 / math.factorial(k) for k in range(degree, -1, -1)])
+    result = polynomial(r, [1 / math.factorial(k) for k in range(degree, -1, -1)])
     exponent = shifted.cast("bitcast", integer) - shift.cast("bitcast", integer)
     for half in (exponent >> 1, exponent - (exponent >> 1)):  # 2ⁿ itself may be out of range
         result *= ((half + (info.maxexp - 1)) << info.nmant).cast("bitcast", x.dtype)
@@ -77,7 +77,7 @@ def log(x: Value) -> Value:
     m = (bits - (exponent << digits)).cast("bitcast", x.dtype)
     n, s = exponent.resized(np.int32).cast("sitofp", x.dtype), (m - 1) / (m + 1)
     last = 9 if x.dtype == np.float32 else 21
-    rest = s * (s * s) * _polynomial(s * s, [2 / k for k in range(last, 1, -2)])
+    rest = s * (s * s) * polynomial(s * s, [2 / k for k in range(last, 1, -2)])
     result = multiply_add(n, _LN2_HIGH, multiply_add(s, 2, multiply_add(n, _LN2_LOW, rest)))
     result = (x < math.inf).where(result, x)
     return (x > 0).where(result, x.equals(0).where(x.like(-math.inf), math.nan))
@@ -96,7 +96,7 @@ def erf_inv(x: Value) -> Value:
     size, w = code.intrinsic("fabs", x), -log1p(-x * x)
     root = code.intrinsic("sqrt", w)
     y = size * (w < 5).where(
-        _polynomial(w - 2.5, _ERF_INV_CENTRE), _polynomial(root - 3, _ERF_INV_TAIL)
+        polynomial(w - 2.5, _ERF_INV_CENTRE), polynomial(root - 3, _ERF_INV_TAIL)
     )
     if x.dtype == np.float64:  # refine by Halley's method, from an asymptote in the far tail
         y = (w < 16).where(y, code.intrinsic("sqrt", w - log(root * (math.sqrt(math.pi) / 2))))
@@ -128,7 +128,7 @@ def join_words(high: Value, low: Value) -> Value:
     return high.resized(np.uint64) << 32 | low.resized(np.uint64)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule, from the coefficient of the highest power."""
     result = x.like(coefficients[0])
     for coefficient in coefficients[1:]:

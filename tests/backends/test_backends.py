@@ -65,19 +65,19 @@ def test_a_runs_bits_do_not_depend_on_what_runs_beside_it():
 
 class Spectral(Greedy):
     def update(self, state, index, x, reward):
-        return state + reward * jnp.linalg.eigh(jnp.outer(x, x))[1][-1]
+        return state + reward * jnp.abs(jnp.fft.rfft(x))
 
 
 def test_auto_says_once_why_it_takes_xla():
     policies = [{"name": Spectral, "epsilon": [0, 1]}, Greedy]
-    with pytest.warns(UserWarning, match="Spectral will run on XLA.*`eigh`") as caught:
+    with pytest.warns(UserWarning, match="Spectral will run on XLA.*`fft`") as caught:
         summary = simulate({}, policies, horizon=[3, 4], trials=2).summary()
     assert len(caught) == 1
     assert summary.backend.tolist() == ["xla"] * 4 + ["kernel"] * 2
 
 
 def test_the_kernel_refuses_by_naming_the_operation(tmp_path):
-    with pytest.raises(jb.InputError, match=r"cannot run Spectral.*`eigh`"):
+    with pytest.raises(jb.InputError, match=r"cannot run Spectral.*`fft`"):
         simulate({}, Spectral, horizon=3, backend="kernel", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
     with pytest.raises(jb.InputError, match="backend = 'llvm'"):

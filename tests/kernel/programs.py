@@ -44,6 +44,10 @@ def operations(a, b):
         found |= {"lgamma": lax.lgamma(x * 1.5 + jnp.abs(b)), "fused": x * y - 1, "also": 1 - y * y}
         found |= {"log2": jnp.log2(a), "poles": lax.lgamma(-jnp.floor(jnp.abs(a)))}
         found["gradient"] = jax.grad(lambda x: jnp.sin(x) + x * x)(x)
+        found |= {"digamma": lax.digamma(x + jnp.abs(b)), "betainc": lax.betainc(x, y, 1 / x)}
+        found |= {"igamma": lax.igamma(x, y), "igammac": lax.igammac(x, y)}
+        if hasattr(lax, "sinpi"):
+            found["sinpi"] = lax.sinpi(a)
         if hasattr(lax, "fmuladd"):  # the primitives of newer versions
             found |= {"fmuladd": lax.fmuladd(a, x, a), "one_minus_square": lax.one_minus_square(a)}
             found["polynomial"] = jnp.polyval(jnp.array([x, y, x]), jnp.abs(a))
@@ -111,6 +115,15 @@ def products(x, y, _):
     ]
 
 
+def windows(x, y, _):
+    low, high = (-jnp.inf, jnp.inf) if x.dtype.kind == "f" else (-(2**31), 2**31 - 1)
+    ends = [(0, lax.add), (low, lax.max), (high, lax.min)]
+    return [
+        *(lax.reduce_window(x, x.dtype.type(a), b, (1, 2), (1, 1), "SAME") for a, b in ends),
+        jnp.convolve(x[0], y[:, 0]),
+    ]
+
+
 def sorts(x, y, _):
     return [
         jnp.sort(x, 0),
@@ -147,6 +160,8 @@ def factors(x, y, _):
         lax.linalg.cholesky(jnp.diag(jnp.where(jnp.isfinite(x[0, :size]), x[0, :size], 1))),
         lax.linalg.triangular_solve(steep + 1, y[:size, :1], left_side=True, lower=True),
         lax.linalg.lu(steep[::-1] * jnp.where(jnp.isfinite(x[0, 0]), x[0, 0], 1)),
+        lax.linalg.lu_pivots_to_permutation((x > y).sum(1, "int32") % 3, 4),
+        *(jnp.linalg.qr(steep), jnp.linalg.eigvalsh(steep), jnp.linalg.svdvals(steep)),
     ]
 
 
@@ -162,4 +177,5 @@ def draws(x, y, i):
         random.multinomial(key, 9.0, jnp.array([0.25, 0.25, 0.5]) + jnp.nan_to_num(0 * x[0, 0])),
         jax.vmap(random.poisson)(random.split(key, len(y[0])), jnp.minimum(y[0], 32)),
         random.gamma(key, jnp.abs(y[0])),
+        lax.cumlogsumexp(jnp.abs(x) + 1, 1, reverse=True),
     ]

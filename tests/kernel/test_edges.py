@@ -23,7 +23,7 @@ from tests.kernel.programs import FLOATS, INTEGERS, operations
 pytestmark = pytest.mark.usefixtures("float64")
 
 ON_NUMBERS = [programs.views, programs.reads, programs.updates, programs.reductions]
-ON_NUMBERS += [programs.products, programs.sorts, programs.control]
+ON_NUMBERS += [programs.products, programs.windows, programs.sorts, programs.control]
 ON_FLOATS = [programs.factors, programs.draws]
 CASES = [
     *((operations, dtype, 8) for dtype in [*FLOATS, *INTEGERS, "bool"]),
@@ -77,7 +77,7 @@ def both(function, dtype, lanes):
 def test_the_kernel_means_what_jax_means(function, dtype, lanes):
     found, expected = both(function, dtype, lanes)(*arguments(function, dtype))
     assert_same(found, expected)
-    if function in (programs.products, programs.factors):
+    if function in (programs.products, programs.windows, programs.factors):
         return  # XLA hands these to libraries, which disagree on the sign of a sum of zeros
     pairs = zip(jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True)
     for (path, a), b in pairs:
@@ -97,7 +97,7 @@ def test_no_primitive_is_left_out():
         run = [one[0] for one in arguments(function, dtype, runs=1)]
         tested.update(names(jax.make_jaxpr(function)(*run).jaxpr))
         tested.update(op.name for op in graph_of(function, *run)[0].walk())
-    newer = {"fmuladd", "log2", "one_minus_square", "polynomial", "random_poisson"}
+    newer = {"fmuladd", "log2", "one_minus_square", "polynomial", "random_poisson", "sinpi"}
     assert {*RULES, *REWRITES} - tested <= (set() if hasattr(lax, "fmuladd") else newer)
 
 

@@ -119,11 +119,10 @@ def test_an_argument_of_another_shape_or_type_is_refused(wrong):
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x: lax.cond(x[0, 0] > 0, jnp.linalg.eigvalsh, jnp.diagonal, x[:3]), "eigh"),
+        (lambda x: lax.cond(x[0, 0] > 0, jax.scipy.special.i0e, jnp.abs, x), "bessel_i0e"),
         (lambda x: x.astype("bfloat16").sum(), "of bfloat16"),
         (lambda x: jax.debug.print("{}", x), "debug_"),
         (lambda x: lax.bitcast_convert_type(x, "uint8"), "bitcast"),
-        (lambda x: jnp.tile(x[0], 200).sort(), "sort"),
     ],
 )
 def test_what_is_missing_is_named(function, cause):

@@ -171,7 +171,7 @@ def test_the_kernel_serves_and_jit_stands_in_for_it_under_any_of_the_callers_set
 def test_an_operation_that_the_kernel_lacks_runs_under_jit():
     class Spectral(Always):
         def select(self, state, arms, available, key):
-            leading = jnp.linalg.eigh(arms.T @ arms)[1][:, -1]
+            leading = jnp.linalg.eigh(arms.T @ arms + 0j)[1][:, -1]
             return jb.choose(jnp.abs(arms @ leading), available, key)[0], state, jb.Info()
 
     assert jb.Agent(Spectral, dim=2).select([[0.1, 0], [0, 0.9]]) == 1

@@ -156,7 +156,7 @@ from tests.own import Always
 
 class Spectral(Always):
     def select(self, state, arms, available, key):
-        return jnp.linalg.eigh(arms.T @ arms)[0].argmax(), state, jb.Info()
+        return jnp.linalg.eigh(arms.T @ arms + 0j)[0].argmax(), state, jb.Info()
 
 def in_a_child(work):
     read, write = os.pipe()
