@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import chart, commands, compare, data, options, scaling, serving
+from benchmarks import chart, commands, compare, data, growth, options, scaling, serving
 from benchmarks.timing import CAN_CONFINE, process
 
 SECTIONS: dict[str, Callable[..., bool]] = {
@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[..., bool]] = {
     "logistic": compare.logistic,
     "cyclic": options.cyclic,
     "refits": options.refits,
+    "growth": growth.growth,
     "data": data.against_vowpal_wabbit,
     "first-experiments": data.first_experiments,
     "projection": scaling.projection,
