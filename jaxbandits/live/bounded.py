@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.errors import InputError
 from jaxbandits.estimators.detector import Detector
 from jaxbandits.estimators.history import Ring
 from jaxbandits.policies.base import Policy, resolve
 from jaxbandits.policies.keywords import Detection
+from jaxbandits.policies.room import check_window
 from jaxbandits.theory.problem import Problem
 
 T = TypeVar("T")
@@ -23,11 +23,7 @@ def sized(policy: Policy[Any], problem: Problem, history: int) -> tuple[Policy[A
     """Limit the buffers to `history` rounds, and say whether the policy would use longer ones."""
     resolved = resolve(policy, problem)
     needed = int(min(float(resolved.history), MAX_ROUNDS))
-    if needed > history and resolved.tuning and resolved.tuning.window is not None:
-        raise InputError(
-            f"history = {history} cannot hold a window of {needed} rounds: "
-            "raise history, or shorten the window"
-        )
+    check_window(resolved, history)
 
     def shortened(node: Any) -> Any:
         is_longer = isinstance(node, Detection) and node.history > history

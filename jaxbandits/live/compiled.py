@@ -74,6 +74,7 @@ class Compiled:
 
 @functools.lru_cache(256)
 def _kernel(graph: Graph, host: target.Target) -> Kernel:
+    """Unlike `on_kernel.kernel` it takes no lock, which a forked process might find held."""
     return Kernel(graph, [False] * len(graph.inputs), 1, host)
 
 

@@ -1,6 +1,6 @@
 """Refusing a policy that has too little room for the past rounds that it needs.
 
-`simulate` and `Agent` size that room themselves. These checks are for a loop of the user's own.
+`simulate` sizes that room itself. These checks are for an `Agent`, and a loop of the user's own.
 """
 
 import math
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.pytree import Scalar
-from jaxbandits.policies.base import Policy, resolve
+from jaxbandits.policies.base import Policy, Resolved, resolve
 from jaxbandits.theory.problem import Problem
 
 
@@ -23,15 +23,19 @@ def admitted(policy: Policy[Any], problem: Problem, longest: float = math.inf) -
     if problem.is_history_checked:
         return problem
     with jax.ensure_compile_time_eval():
-        resolved = resolve(policy, problem)
-        if resolved.tuning and resolved.tuning.window is not None:
-            check_room(
-                jnp.minimum(resolved.history, longest),
-                problem.history or problem.horizon,
-                "history = {room} cannot hold a window of {needed} rounds: raise the problem's "
-                "history, whose default is its horizon, or shorten the window",
-            )
+        check_window(resolve(policy, problem), problem.history or problem.horizon, longest)
     return problem.replace(is_history_checked=True)
+
+
+def check_window(resolved: Resolved, history: int, longest: float = math.inf) -> None:
+    """Refuse a policy whose window is longer than `history`."""
+    if resolved.tuning and resolved.tuning.window is not None:
+        check_room(
+            jnp.minimum(resolved.history, longest),
+            history,
+            "history = {room} cannot hold a window of {needed} rounds: "
+            "raise history, or shorten the window",
+        )
 
 
 def check_room(needed: Scalar, room: int, message: str) -> None:
