@@ -31,17 +31,18 @@ class WorstCase:
         scores: a DataFrame of the same trials. Its first row is that path, and each other row is
             the worst path of a known family.
         origin: the family of the path, or "search" if it was bred from them.
-        environment: the `[environment]` table whose drift is the path.
-        policies: the `[[policy]]` tables, with the constants that they were told. With
+        experiment: the keys of the experiment that gave `result`, as a dict.
+        environment: its `[environment]` table, whose drift is the path.
+        policies: its `[[policy]]` tables, with the constants that they were told. With
             `environment` and the same `seed` and `trials`, `simulate` gives `result` again.
     """
 
     def __init__(
-        self, table: dict[str, Any], result: Result, scores: pd.DataFrame, origin: str
+        self, experiment: dict[str, Any], result: Result, scores: pd.DataFrame, origin: str
     ) -> None:
-        self._table, self.result, self.scores, self.origin = table, result, scores, origin
-        self.environment: dict[str, Any] = table["environment"]
-        self.policies: list[dict[str, Any]] = table["policy"]
+        self.experiment, self.result, self.scores, self.origin = experiment, result, scores, origin
+        self.environment: dict[str, Any] = experiment["environment"]
+        self.policies: list[dict[str, Any]] = experiment["policy"]
         self.path: Floats = self.environment["drift"]["path"]
 
     def plot(self, *, width: str | float | None = None, ax: Any = None) -> "Figure":
@@ -81,7 +82,7 @@ class WorstCase:
     def _estimate(self) -> Floats | None:
         """(T, d): the policy's θ̂ at its best setting, as a mean over trials, if it reports one."""
         picks = self.result.analysis.picks[0]
-        table = self._table | {"policy": self.policies[:1], "record": ["estimate"]}
+        table = self.experiment | {"policy": self.policies[:1], "record": ["estimate"]}
         experiment = reading.from_table(table | {"trials": _TRIALS_DRAWN}, Path())
         with chosen_executor(None, None) as executor:
             try:
