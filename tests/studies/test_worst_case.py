@@ -2,7 +2,6 @@ import math
 
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 
 import jaxbandits as jb
@@ -149,9 +148,11 @@ def test_against_finds_a_change_in_an_arm_that_is_no_longer_played():
     row, best = worst.scores.iloc[0], worst.result.best()
     assert [row.regret_mean, row.against_mean] == pytest.approx(list(best.regret_mean), rel=1e-6)
     assert row.ci_low < row.excess_mean == pytest.approx(row.regret_mean - row.against_mean)
-    assert row.excess_mean > 100
+    assert row.excess_mean > 0.75 * 400  # a hidden arm can gain at most the budget
     run = simulate(worst.environment, worst.policies[0], trials=9, record="action", workers=1)
-    assert (run.data.action.values[0, :, 200:] == worst.path[200:].argmax(axis=1)).mean() < 0.1
+    hidden = worst.path[-1].argmax()
+    assert worst.path[0].argmax() != hidden
+    assert np.median((run.data.action.values[0, :, 200:] == hidden).mean(axis=1)) == 0
 
 
 @pytest.mark.slow
@@ -168,7 +169,7 @@ def test_a_policy_is_told_the_budget_and_the_file_replays(tmp_path):
     assert len(worst.plot().axes[0].lines) == 2  # θ and its estimate
 
     worst.save(tmp_path)
-    assert_within(pd.read_csv(tmp_path / "path.csv", float_precision="round_trip"), 9, 2)
+    assert_within(np.loadtxt(tmp_path / "path.csv", skiprows=1, ndmin=2), 9, 2)
     world["drift"] = {"kind": "file", "path": tmp_path / "path.csv"}
     again = simulate(world, worst.policies, seed=5, trials=32, workers=1)
     assert np.array_equal(final(again), final(jb.load(tmp_path)))

@@ -65,20 +65,25 @@ def _reversals(limits: Limits, radius: float, chance: Chance) -> Floats:
 
 def _hidden(limits: Limits, radius: float, chance: Chance) -> Floats:
     """One arm is best and keeps its mean, while another goes from bad to better, and back."""
-    played, angle = chance.arm(), chance.scale(0.05, 1.2)
-    kept, swing = radius * math.sin(angle), radius * math.cos(angle)
-    changes = round(chance.scale(1, _affordable(limits, 2 * swing, chance)))
-    return kept * played - np.outer(_signs(limits, changes, chance), swing * chance.across(played))
+    played, angle = chance.arm(), chance.scale(0.03, 1.5)
+    depth = min(chance.scale(0.03, 3), 1)  # how bad the other arm is, as a share of how good
+    high = min(radius * math.cos(angle), limits.budget / (1 + depth))
+    changes = int(chance.scale(1, 1 + _affordable(limits, (1 + depth) * high, chance)))
+    is_bad = _signs(limits, changes, chance) > 0
+    if changes == 1:
+        is_bad = np.arange(limits.steps) < limits.steps * chance.scale(0.01, 0.7)
+    other = np.outer(np.where(is_bad, -depth, 1), chance.across(played))
+    return high * (math.tan(angle) * played + other)
 
 
 _FAMILIES: dict[str, tuple[Callable[[Limits, float, Chance], Floats], int, int]] = {
     "still": (_still, 2, 1),
     "rotation": (_rotation, 1, 2),
     "walk": (_walk, 1, 2),
-    "jumps": (_jumps, 3, 1),
-    "lower bound": (_lower_bound, 2, 1),
-    "reversals": (_reversals, 4, 1),
-    "hidden change": (_hidden, 4, 2),
+    "jumps": (_jumps, 4, 1),
+    "lower bound": (_lower_bound, 3, 1),
+    "reversals": (_reversals, 6, 1),
+    "hidden change": (_hidden, 8, 2),
 }
 """Each family, its number of paths at each radius, and the least d that it needs."""
 

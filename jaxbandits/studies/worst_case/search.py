@@ -21,16 +21,17 @@ from jaxbandits.studies.worst_case.paths import Steps
 from jaxbandits.studies.worst_case.question import Question
 
 _TRIALS, _FINAL_TRIALS = 16, 96
-_PARENTS = 16
+_PARENTS, _OF_A_LINE = 16, 4
+"""The number of paths that breed, and the most that descend from one family."""
 _FINALISTS, _OF_A_FAMILY = 32, 3
 """The number of paths in the final, and the number of those from each family."""
-BRED = "search"
 
 
 class Candidate(NamedTuple):
-    origin: str
-    """The name of its family, or `BRED`."""
+    family: str
+    """Its own, or that of its ancestor."""
     path: Steps
+    is_bred: bool = False
     score: float = math.nan
     """Its mean score when it last played."""
 
@@ -56,14 +57,11 @@ class Search:
         """
         known = self._families()
         advance(known[0].score)
-        leaders = _first_of_each(known, _OF_A_FAMILY)
-        bred = _ranked(
-            list({id(c): c for c in known[:_PARENTS] + _first_of_each(known, 1)}.values())
-        )
+        leaders, bred = _first_of_each(known, _OF_A_FAMILY), _parents(known)
         for _ in range(self.question.generations):
             bred = self._generation(bred)
             advance(bred[0].score)
-        novel = [candidate for candidate in bred if candidate.origin == BRED]
+        novel = [candidate for candidate in bred if candidate.is_bred]
         winner, leaders = self._final(leaders, novel[: _FINALISTS - len(leaders)])
         advance(winner.score)
         if self._failures:
@@ -90,12 +88,14 @@ class Search:
         couples = self._chance.generator.choice(len(parents), size, p=odds / odds.sum())
         limits, chance = self.question.limits, self._chance
         population = [*parents] + [
-            Candidate(BRED, mutations.child(parents[a].path, parents[b].path, limits, chance))
-            for a, b in couples
+            Candidate(one.family, mutations.child(one.path, mate.path, limits, chance), True)
+            for one, mate in ((parents[a], parents[b]) for a, b in couples)
         ]
         scores = self._play(population, _TRIALS, next(self._seeds))
-        distinct = {c.path.tobytes(): c for c in reversed(self._scored(population, scores))}
-        return _ranked(list(distinct.values())[::-1])[:_PARENTS]
+        distinct: dict[bytes, Candidate] = {}
+        for candidate in self._scored(population, scores):
+            distinct.setdefault(candidate.path.tobytes(), candidate)
+        return _parents(_ranked(list(distinct.values())))
 
     def _final(
         self, known: list[Candidate], novel: list[Candidate]
@@ -131,7 +131,12 @@ def _ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
     return sorted(finite, key=lambda candidate: -candidate.score)
 
 
+def _parents(ranked: Sequence[Candidate]) -> list[Candidate]:
+    """Several lines of descent stay alive, since the first to lead may be a dead end."""
+    return _first_of_each(ranked, _OF_A_LINE)[:_PARENTS]
+
+
 def _first_of_each(ranked: Sequence[Candidate], count: int) -> list[Candidate]:
     """The first few of each family, in the order in which they come."""
-    seen = {candidate.origin: itertools.count() for candidate in ranked}
-    return [candidate for candidate in ranked if next(seen[candidate.origin]) < count]
+    seen = {candidate.family: itertools.count() for candidate in ranked}
+    return [candidate for candidate in ranked if next(seen[candidate.family]) < count]

@@ -106,14 +106,14 @@ def answer(question: Question, executor: Executor, is_shown: bool) -> WorstCase:
         bar.set_description_str(f"worst {measure} {score:,.1f}", refresh=False)
         bar.update()
 
-    with progress_bar(layout, is_shown=is_shown, **options) as bar:
+    with progress_bar(layout, is_shown=is_shown, delay=0, **options) as bar:
         winner, leaders = Search(question, executor).run(advance)
-        scores = _scores(question, [winner._replace(origin="worst"), *leaders], executor)
+        scores = _scores(question, [winner._replace(family="worst"), *leaders], executor)
         table = question.with_drift({"kind": "file", "path": question.limits.by_round(winner.path)})
         job = Job(reading.from_table(table, Path()), executor, None, shown=False)
         result = Result(job.run_in_memory())
         advance(scores[measure + "_mean"][0])
-    return WorstCase(table, result, scores, winner.origin)
+    return WorstCase(table, result, scores, "search" if winner.is_bred else winner.family)
 
 
 def _scores(question: Question, candidates: list[Candidate], executor: Executor) -> pd.DataFrame:
@@ -122,7 +122,7 @@ def _scores(question: Question, candidates: list[Candidate], executor: Executor)
     regrets = arena.play(question, own, table["trials"], table["seed"], executor)
     means = [samples.mean(axis=1) for samples in regrets.at_best(held_out=True)]
     score, _, low, high = interval(regrets.scores(held_out=True))
-    columns = {"path": [candidate.origin for candidate in candidates], "regret_mean": means[0]}
+    columns = {"path": [candidate.family for candidate in candidates], "regret_mean": means[0]}
     if len(means) > 1:
         columns |= {"against_mean": means[1], "excess_mean": score}
     frame = pd.DataFrame(columns | {"ci_low": low, "ci_high": high})
