@@ -64,6 +64,9 @@ OTHER_COLUMNS: Mapping[str, Format] = {
     # race
     "is_winner": Format.PLAIN,
     "candidates": Format.PLAIN,
+    # worst case
+    "against_mean": Format.REGRET,
+    "excess_mean": Format.REGRET,
     # gains
     "over": Format.PLAIN,
     # timings

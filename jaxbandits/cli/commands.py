@@ -181,6 +181,53 @@ def tune(
         text.note(f"Results are in {out}. Open {result.report(out)}")
 
 
+@app.command()
+def worst_case(
+    file: File,
+    out: Out,
+    path_length: Annotated[float, typer.Option(metavar="P", help="The most that P_T may be.")],
+    policy: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The policy, if the file has several.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Maximise the regret over this policy's.")
+    ] = None,
+    world: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The world, if the file has several.")
+    ] = None,
+    generations: Annotated[
+        int | None, typer.Option(help="How often new paths are bred. Default: 20.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    backend: Backend = None,
+    replace: Replace = False,
+) -> None:
+    """Search for the path of θ on which a policy has the most regret, and write path.csv."""
+    from jaxbandits.cli import text
+    from jaxbandits.experiments import reading
+    from jaxbandits.store.folder import Folder
+    from jaxbandits.studies.worst_case.question import GENERATIONS, Labels, Question
+    from jaxbandits.studies.worst_case.study import answer
+
+    _keep_compilations()
+    with ExitStack() as stack:
+        stack.enter_context(reading.importing_beside(file))
+        table, source = reading.load(file)
+        table |= {} if backend is None else {"backend": backend}
+        generations = GENERATIONS if generations is None else generations
+        question = Question.read(
+            table, source, path_length, generations, Labels(world, policy, against)
+        )
+        Folder(out).check(None, replace)
+        out.mkdir(parents=True, exist_ok=True)  # so that a folder which cannot be made fails now
+        found = answer(question, _executor(stack, workers, scheduler), is_shown=True)
+        text.show("The worst paths on fresh trials, with 95% intervals", found.scores)
+        text.warn(found.result.analysis.warnings())
+        found.save(out, replace=replace)
+        text.note(f"The path is in {Folder(out).last_written('path.csv')}, beside its results")
+
+
 app.command()(drawing.plot)
 app.command()(drawing.scaling)
 app.command()(drawing.table)
@@ -248,10 +295,11 @@ def _run_command() -> None:
 def _abandon(status: int, message: str) -> None:
     """Leave at once. A normal exit would wait for the chunks that are running."""
     command = "the same command" + (" without --replace" if "--replace" in sys.argv else "")
+    kept = f". Finished chunks are kept, and {command} carries on"  # a search keeps none
     with suppress(OSError):  # the output may go to the disk that is full
         sys.stdout.flush()
     with suppress(OSError):
-        print(f"{message}. Finished chunks are kept, and {command} carries on", file=sys.stderr)
+        print(message + ("" if sys.argv[1:2] == ["worst-case"] else kept), file=sys.stderr)
         sys.stderr.flush()
     os._exit(status)
 

@@ -1,4 +1,6 @@
 import math
+import tomllib
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +11,8 @@ from jaxbandits.backends import on_kernel
 from jaxbandits.studies.worst_case import arena, mutations
 from jaxbandits.studies.worst_case.chance import Chance
 from jaxbandits.studies.worst_case.paths import Limits
-from tests.helpers import final, simulate
+from jaxbandits.studies.worst_case.question import Labels, Question
+from tests.helpers import command, final, simulate
 from tests.own import Always
 
 FIXED = {"name": "lb-weight-ucb", "gamma": 0.98, "exploration": 0.2}
@@ -61,9 +64,9 @@ def test_every_descendant_keeps_to_the_limits(limits):
         ({}, {"generations": 0.5}, "generations = 0.5 must be"),
         ({}, {"trials": 1}, "trials = 1 must be"),
         ({}, {"horizon": None}, "horizon is required"),
-        ({}, {"horizon": [10, 20]}, "horizon is swept"),
-        ({"radius": [1, 2]}, {}, "radius is swept"),
-        ([{}, {}], {}, "one world at one horizon, but there are 2"),
+        ({}, {"horizon": [10, 20]}, "horizon cannot be swept"),
+        ({"radius": [1, 2]}, {}, "radius cannot be swept"),
+        ([{}, {}], {}, "one world, but there are 2"),
         ({"data": {"path": "absent.csv"}}, {}, "not data"),
         ({"reward": "bernoulli", "link": "identity"}, {}, r"need them in \[0, 1\]"),
         ({}, {"against": "ofull"}, "Did you mean 'oful'"),
@@ -156,7 +159,7 @@ def test_against_finds_a_change_in_an_arm_that_is_no_longer_played():
 
 
 @pytest.mark.slow
-def test_a_policy_is_told_the_budget_and_the_file_replays(tmp_path):
+def test_a_policy_is_told_the_budget_on_every_path():
     """At d = 1, with fresh arms, late rewards and a link."""
     world = {"dim": 1, "radius": 2, "reward": "bernoulli", "delay": 3}
     world["arms"] = {"kind": "cube", "count": 3, "fresh": True}
@@ -167,12 +170,62 @@ def test_a_policy_is_told_the_budget_and_the_file_replays(tmp_path):
     assert row.gamma == pytest.approx(1 - math.sqrt(4.5 / 64))  # Theorem 1
     assert worst.scores.regret_mean[0] == pytest.approx(row.regret_mean, rel=1e-6)
     assert len(worst.plot().axes[0].lines) == 2  # θ and its estimate
+    assert_within(worst.path, 9, 2)
 
-    worst.save(tmp_path)
-    assert_within(np.loadtxt(tmp_path / "path.csv", skiprows=1, ndmin=2), 9, 2)
-    world["drift"] = {"kind": "file", "path": tmp_path / "path.csv"}
-    again = simulate(world, worst.policies, seed=5, trials=32, workers=1)
-    assert np.array_equal(final(again), final(jb.load(tmp_path)))
+
+FILE = """
+horizon = 64
+trials = 8
+seed = 3
+[[environment]]
+label = "plain"
+[[environment]]
+label = "two arms"
+arms = { kind = "file", path = "arms.csv" }
+[[policy]]
+name = "uniform"
+[[policy]]
+name = "mine:Greedy"
+label = "Mine"
+"""
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (("plane", "Mine", None), "--world 'plane' is no label. Did you mean 'plain'"),
+        (("plain", None, None), "--policy is required, to choose among uniform, Mine"),
+        (("plain", "Mine", "oful"), "--against 'oful' is no label"),
+        (("plain", "Mine", "Mine"), "must be another policy"),
+    ],
+)
+def test_the_commands_labels_are_checked(labels, message, tmp_path):
+    (tmp_path / "arms.csv").write_text("1,0\n0,1\n")
+    table = tomllib.loads(FILE.replace("mine:", "tests.own:"))
+    with pytest.raises(jb.InputError, match=message):
+        Question.read(table, tmp_path, 1, 0, Labels(*labels))
+
+
+@pytest.mark.slow
+def test_the_command_writes_a_file_that_replays(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text("from tests.own import Greedy")
+    (tmp_path / "arms.csv").write_text("1,0\n0,1\n")
+    (tmp_path / "mine.toml").write_text(FILE)
+    out = tmp_path / "out/worst"
+    options = "--path-length", 1.5, "--world", "two arms", "--against", "uniform"
+    done = command("worst-case", tmp_path / "mine.toml", "--out", out, *options, "--generations", 1)
+    assert "excess_mean" in done.stdout
+    assert "Searching 100%" in done.stderr
+    assert (out / "figures/worst_case.pdf").read_bytes().startswith(b"%PDF")
+    assert_within(np.loadtxt(out / "path.csv", delimiter=",", skiprows=1), 1.5, 1)
+
+    monkeypatch.chdir(out)
+    table = tomllib.loads(Path("worst.toml").read_text("utf-8"))
+    monkeypatch.chdir(table.pop("folder"))
+    monkeypatch.syspath_prepend(".")
+    again = simulate(table.pop("environment"), table.pop("policy"), **table, workers=1)
+    assert list(again.summary().label) == ["Mine", "uniform"]
+    assert np.array_equal(final(again), final(jb.load(out)))
 
 
 class Brittle(Always):

@@ -1,7 +1,8 @@
 """What `worst_case` returns."""
 
 import functools
-from os import PathLike
+import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from jaxbandits.analysis.result import Result
 from jaxbandits.analysis.statistics.inference import Floats
 from jaxbandits.errors import InputError
-from jaxbandits.experiments import reading
+from jaxbandits.experiments import reading, sweep, writing
 from jaxbandits.experiments.simulate import chosen_executor
 from jaxbandits.run.job import Job
 from jaxbandits.store.folder import FIGURES, Folder
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TRIALS_DRAWN = 16
+_HEADER = "# The path that `jaxbandits worst-case` found. `jaxbandits run` plays it.\n\n"
 
 
 class WorstCase:
@@ -63,8 +65,11 @@ class WorstCase:
         analysis = self.result.analysis
         return worst_case_plot.draw(analysis, self.path, self._estimate, self.scores, where)
 
-    def save(self, directory: str | PathLike[str], *, replace: bool = False) -> None:
+    def save(self, directory: str | os.PathLike[str], *, replace: bool = False) -> None:
         """Write `path.csv`, `scores.csv` and the figure, beside all that `Result.save` writes.
+
+        It also writes `worst.toml`, with which `jaxbandits run` plays the same runs. It warns
+        instead if a file cannot name some part, such as a class that a notebook defines.
 
         Args:
             directory: the folder to write to.
@@ -75,8 +80,21 @@ class WorstCase:
         folder, figures = Folder(Path(directory)), Figures(worst_case=self.plot())
         self.result.save(directory, replace=replace)
         names = [f"theta_{number + 1}" for number in range(self.path.shape[1])]
-        folder.write_tables({"path": pd.DataFrame(self.path, columns=names), "scores": self.scores})
+        tables = {"path": pd.DataFrame(self.path, columns=names), "scores": self.scores}
+        file, _ = folder.write_tables(tables)
         folder.ledger.write_all(folder.path / FIGURES, figures.files())
+        try:
+            folder.ledger.write_all(folder.path, {"worst.toml": _HEADER + self._as_toml(file)})
+        except InputError as error:
+            warnings.warn(f"worst.toml is not written, because {error}", stacklevel=2)
+
+    def _as_toml(self, file: Path) -> str:
+        """The experiment, for a file beside the path's. Its paths start where its modules are."""
+        home = Path(self.experiment.get("folder", file.parent)).resolve()
+        drift = {"kind": "file", "path": Path(os.path.relpath(file.resolve(), home))}
+        table = sweep.without(self.experiment, "folder")
+        table["environment"] = self.environment | {"drift": drift}
+        return writing.as_toml(table, home, file.parent)
 
     @functools.cached_property
     def _estimate(self) -> Floats | None:

@@ -2,17 +2,19 @@
 
 import dataclasses
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 
 from jaxbandits.environments.synthetic import Synthetic
-from jaxbandits.errors import InputError, Mistakes
+from jaxbandits.errors import InputError, Mistakes, suggest
 from jaxbandits.experiments import reading, sweep
-from jaxbandits.experiments.policy_table import as_table
+from jaxbandits.experiments.reading import Placed
 from jaxbandits.numerics.settings import NON_NEGATIVE, Setting, whole
+from jaxbandits.numerics.tracing import is_built_in
 from jaxbandits.plan.experiment import Experiment
 from jaxbandits.studies.worst_case.paths import Limits
 
@@ -21,10 +23,19 @@ TRIALS, GENERATIONS = 128, 20
 _NEEDS_THETA = "worst_case moves θ, so it needs a world of arms and rewards, and not"
 
 
+class Labels(NamedTuple):
+    """What the command's options choose from a file that may hold more."""
+
+    world: str | None
+    policy: str | None
+    against: str | None
+
+
 @dataclasses.dataclass(frozen=True)
 class Question:
     table: dict[str, Any]
-    """An experiment's table, whose world has no drift. Its first policy is the one under test."""
+    """An experiment's table, whose world has no drift. Its first policy is the one under test.
+    Its `folder` is where the user's modules are, if it has any code of theirs."""
     world: Synthetic
     has_drift: bool
     """Whether the world's drift is the user's, and so a start for the search."""
@@ -33,15 +44,16 @@ class Question:
 
     @classmethod
     def read(
-        cls, given: Mapping[str, Any], folder: Path, path_length: Any, generations: Any
+        cls,
+        given: Mapping[str, Any],
+        folder: Path,
+        path_length: Any,
+        generations: Any,
+        labels: Labels | None = None,
     ) -> Self:
         """`given` is an experiment's table. `folder` is where its relative paths start."""
-        table, mistakes = sweep.plain({"trials": TRIALS, **given}), Mistakes()
-        world = table.get("environment", {})
-        if isinstance(world, Mapping) and "data" in world:
-            raise InputError(f"{_NEEDS_THETA} data")
-        has_drift = not isinstance(world, Mapping) or not world.keys().isdisjoint({"drift", "kind"})
-        table["environment"] = world if has_drift else {**world, "drift": "none"}
+        table, mistakes = {"trials": TRIALS, **sweep.without(given, "scaling")}, Mistakes()
+        table["environment"] = _still_by_default(table.get("environment", {}))
         with mistakes.collect():
             budget = Setting("path_length", NON_NEGATIVE).parse(path_length)
         with mistakes.collect():
@@ -49,44 +61,86 @@ class Question:
         with mistakes.collect():
             Setting("trials", whole(4)).parse(table["trials"])
         with mistakes.collect():
-            experiment = reading.from_table(table, folder)
-            built = _only_world(experiment)
+            experiment, placed = reading.read(table, folder)
+            number = _only_scenario(experiment, labels and labels.world)
+            placed = [each for each in placed if number in each.scenarios]
+            placed = placed if labels is None else _chosen(placed, labels)
         mistakes.raise_any()
 
-        (scenario,) = experiment.scenarios
-        limits = Limits(scenario.horizon, built.dim, float(built.radius), budget)
+        scenario = experiment.scenarios[number]
+        world: Any = scenario.environment
+        if "drift" not in world.as_table():
+            raise InputError(f"{_NEEDS_THETA} {type(world).__name__}, which has no drift")
+        limits = Limits(scenario.horizon, world.dim, float(world.radius), budget)
         if budget > (most := 2 * limits.radius * (limits.horizon - 1)):
             raise InputError(
                 f"path_length = {budget:g} is more than the horizon can hold: {limits.horizon - 1} "
                 f"moves within radius = {limits.radius:g} cover at most {most:g}"
             )
+
+        home = (folder / table.pop("folder", "")).resolve()
+        played = world, [each.entries[0].variants[0].policy for each in placed]
+        if not is_built_in(jax.tree.structure(played)):
+            table["folder"] = str(home)
         size = {"dim": limits.dim, "radius": limits.radius}
-        policies = [
-            _told(as_table(policy), limits) | {"label": entry.label}
-            for policy, entry in zip(table["policy"], experiment.entries, strict=True)
-        ]
-        world = sweep.without(scenario.table, "drift") | size
-        table |= {"environment": world, "policy": policies, "horizon": limits.horizon}
-        return cls({"seed": experiment.seed, **table}, built, has_drift, limits, generations)
+        table |= {
+            "horizon": limits.horizon,
+            "seed": experiment.seed,
+            "environment": sweep.without(scenario.table, "drift") | size,
+            "policy": [_told(each.table.table, limits) | {"label": each.label} for each in placed],
+        }
+        return cls(table, world, scenario.table["drift"]["kind"] != "none", limits, generations)
 
     def with_drift(self, drift: Any, **changes: Any) -> dict[str, Any]:
         """The experiment's table, with this drift and with `changes` to its other keys."""
         return self.table | {"environment": self.table["environment"] | {"drift": drift}} | changes
 
 
-def _only_world(experiment: Experiment) -> Synthetic:
-    if len(experiment.scenarios) > 1:
-        swept = ", ".join(experiment.swept["environment"])
-        cause = f"{swept} is swept" if swept else f"there are {len(experiment.scenarios)}"
-        raise InputError(f"worst_case searches one world at one horizon, but {cause}")
-    world: Any = experiment.scenarios[0].environment
-    if "drift" not in world.as_table():
-        raise InputError(f"{_NEEDS_THETA} {type(world).__name__}, which has no drift to replace")
-    synthetic: Synthetic = world
-    return synthetic
+def _still_by_default(world: Any) -> Any:
+    """The usual default is a rotation, which would refuse d = 1."""
+    if isinstance(world, list | tuple):
+        return [_still_by_default(each) for each in world]
+    if isinstance(world, Mapping) and "data" in world:
+        raise InputError(f"{_NEEDS_THETA} data")
+    is_table = isinstance(world, Mapping) and "kind" not in world
+    return {"drift": "none", **world} if is_table else world
 
 
-def _told(policy: dict[str, Any], limits: Limits) -> dict[str, Any]:
+def _only_scenario(experiment: Experiment, label: str | None) -> int:
+    by_world: dict[str | None, list[int]] = {}
+    for number, scenario in enumerate(experiment.scenarios):
+        by_world.setdefault(scenario.settings.get("world"), []).append(number)
+    if label is None and len(by_world) > 1:
+        raise InputError(
+            f"worst_case searches one world, but there are {len(by_world)}. "
+            "The command takes the label of one as --world"
+        )
+    if label is not None and label not in by_world:
+        raise InputError(f"--world {label!r} is no label. {suggest(label, filter(None, by_world))}")
+    label = label or next(iter(by_world))
+    if len(by_world[label]) > 1:
+        swept = experiment.swept.get("worlds", {}).get(label, experiment.swept["environment"])
+        raise InputError(f"worst_case searches one world, so {' and '.join(swept)} cannot be swept")
+    return by_world[label][0]
+
+
+def _chosen(placed: Sequence[Placed], labels: Labels) -> list[Placed]:
+    """The policy under test needs no label if it is the only one, apart from its rival."""
+    by_label = {each.label: each for each in placed}
+    for option, label in (("--policy", labels.policy), ("--against", labels.against)):
+        if label is not None and label not in by_label:
+            raise InputError(f"{option} {label!r} is no label. {suggest(label, by_label)}")
+    own = [
+        label for label in by_label if label != labels.against and labels.policy in (None, label)
+    ]
+    if not own:
+        raise InputError(f"--against {labels.against!r} must be another policy than the one tested")
+    if len(own) > 1:
+        raise InputError(f"--policy is required, to choose among {', '.join(own)}")
+    return [by_label[label] for label in (*own, labels.against) if label is not None]
+
+
+def _told(policy: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
     """Tell a policy the limits in place of each path's own P_T and Γ_T, unless it assumes others.
 
     A policy that tunes itself is then one and the same on every path.
@@ -98,4 +152,4 @@ def _told(policy: dict[str, Any], limits: Limits) -> dict[str, Any]:
             if not isinstance(own["times"], numbers.Real | list):
                 raise InputError(f"assume.{name}.times must be a number or a list in worst_case")
             assumed[name] = np.multiply(own["times"], limit).tolist()
-    return policy | {"assume": assumed}
+    return {**policy, "assume": assumed}

@@ -3,6 +3,7 @@
 import warnings
 from concurrent.futures import Executor
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from jaxbandits.analysis.result import Result
 from jaxbandits.analysis.statistics.inference import interval
 from jaxbandits.errors import InputError
 from jaxbandits.experiments import reading
-from jaxbandits.experiments.policy_table import PolicyLike
+from jaxbandits.experiments.policy_table import PolicyLike, without_rows
 from jaxbandits.experiments.simulate import WorldLike, chosen_executor
 from jaxbandits.run.job import Job
 from jaxbandits.run.progress import progress_bar
@@ -45,8 +46,8 @@ def worst_case(
     Args:
         environment: one simulated world, as `simulate` takes it. θ stays within its `radius`. If it
             has a `drift`, that is one more path to start from.
-        policy: one policy, as `simulate` takes it. If it sweeps a setting, each path is scored at
-            the setting that does best on that path.
+        policy: one policy, as `simulate` takes it, such as a row of `best`. If it sweeps a setting,
+            each path is scored at the setting that does best on that path.
         horizon: T, the number of rounds.
         path_length: the most that P_T may be.
         against: another policy. The search then maximises the first one's regret minus this one's.
@@ -77,12 +78,10 @@ def worst_case(
         >>> bool(regret["worst"] > 1.5 * regret["rotation"])
         True
     """
-    for name, given in (("policy", policy), ("against", against)):
-        if isinstance(given, list | tuple):
-            raise InputError(f"{name} must be one policy, and not a list of them")
+    policies = [_only("policy", policy)] + ([] if against is None else [_only("against", against)])
     table = {
         "environment": environment,
-        "policy": [policy] if against is None else [policy, against],
+        "policy": policies,
         "horizon": horizon,
         "trials": trials,
         "seed": seed,
@@ -95,6 +94,13 @@ def worst_case(
     for warning in found.result.analysis.warnings():
         warnings.warn(warning, stacklevel=2)
     return found
+
+
+def _only(name: str, given: Any) -> Any:
+    policies = without_rows([given])
+    if len(policies) != 1:
+        raise InputError(f"{name} must be one policy, but there are {len(policies)}")
+    return policies[0]
 
 
 def answer(question: Question, executor: Executor, is_shown: bool) -> WorstCase:
