@@ -50,9 +50,10 @@ def default_workers() -> int:
 
 def suggest_cuda() -> None:
     """Say what to install, if there is a card that JAX could use and has no plugin for."""
+    if not host.has_nvidia_card():
+        return
     is_chosen = jax.config.values["jax_platforms"] or os.environ.get("CUDA_VISIBLE_DEVICES") == ""
-    has_plugin = any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
-    if host.has_nvidia_card() and not (is_chosen or has_plugin):
+    if not (is_chosen or any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))):
         warnings.warn(
             'to use this machine\'s NVIDIA GPU: pip install "jax[cuda13]" (or "jax[cuda12]", for a '
             "driver before 580 or a card before Turing)",

@@ -15,7 +15,8 @@ import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
@@ -58,26 +59,28 @@ class _Reader:
     def __init__(self) -> None:
         self._definitions: dict[Any, tuple[str, list[Any]]] = {}
         """The text of each of our functions and classes, and the others that it names."""
-        self._containers: dict[int, tuple[Any, Any]] = {}
+        self._containers: list[Any] = []
+        self._copies: list[Any] = []
         self._namespaces: dict[int, tuple[Mapping[str, Any], dict[str, Any]]] = {}
         self._bodies: dict[FunctionType, Any] = {}
-        """These three have each thing that could be patched, with what it was."""
+        """These have each thing that could be patched, with what it was."""
         self._named: list[Any] = []
 
     def is_current(self) -> bool:
         with suppress(ValueError):  # an array has been replaced
-            containers = self._containers.values()
-            return (
-                all(now == then or _active(now) == _active(then) for now, then in containers)
-                and all(then.items() <= now.items() for now, then in self._namespaces.values())
-                and list(map(_body, self._bodies)) == list(self._bodies.values())
+            if self._containers != self._copies:
+                if list(map(_active, self._containers)) != list(map(_active, self._copies)):
+                    return False
+                self._copies = [container.copy() for container in self._containers]
+            return list(map(_body, self._bodies)) == list(self._bodies.values()) and all(
+                then.items() <= now.items() for now, then in self._namespaces.values()
             )
         return False
 
     def digest(self, value: Any) -> str:
-        self._named, watched = [], self._containers.copy()
+        self._named, watched = [], len(self._containers)
         texts, reached = [_installation(), self._text(value)], list(dict.fromkeys(self._named))
-        self._containers = watched  # the caller's own do not last
+        del self._containers[watched:], self._copies[watched:]  # the caller's own do not last
         places = {definition: place for place, definition in enumerate(reached)}
         for definition in reached:  # which grows
             text, named = self._definition(definition)
@@ -161,7 +164,7 @@ class _Reader:
         if isinstance(value, list | tuple):
             return tuple(self._watched(value))
         if isinstance(value, dataclasses.Field):
-            return value.default, value.default_factory, value.metadata
+            return value.default, value.default_factory, *value.metadata.items()
         if isinstance(value, functools.partial):
             return value.func, value.args, value.keywords
         if isinstance(value, MethodType):
@@ -176,20 +179,33 @@ class _Reader:
 
     def _watched(self, container: Any) -> Any:
         if isinstance(container, dict | MappingProxyType | list | set):
-            self._containers.setdefault(id(container), (container, container.copy()))
+            self._containers.append(container)
+            self._copies.append(container.copy())
         return container
 
 
 _lock, _reader, _changes = threading.RLock(), _Reader(), 0
+_is_settled = ContextVar("is_settled", default=False)
 
 
 def changes() -> int:
     """How often the code that has been digested was found to have changed since."""
     global _reader, _changes
     with _lock:
-        if not _reader.is_current():
+        if not (_is_settled.get() or _reader.is_current()):
             _reader, _changes = _Reader(), _changes + 1
         return _changes
+
+
+@contextmanager
+def unchanging() -> Iterator[None]:
+    """Look for changes once, and not again within a block that asks many times."""
+    changes()
+    token = _is_settled.set(True)
+    try:
+        yield
+    finally:
+        _is_settled.reset(token)
 
 
 def digest(*values: Any) -> str | None:

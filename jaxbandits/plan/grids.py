@@ -14,6 +14,7 @@ from jaxbandits.backends.batch import ENVIRONMENT, SETTING, Batch, structure
 from jaxbandits.backends.program import Program
 from jaxbandits.environments.base import Environment
 from jaxbandits.environments.playing import begin, settle, trial_problem
+from jaxbandits.kernel import provenance
 from jaxbandits.numerics.tracing import is_built_in
 from jaxbandits.plan import chunk
 from jaxbandits.plan.drift_free import check_needs_no_path
@@ -71,6 +72,7 @@ class Grid:
         return self.working_bytes + 2 * output_bytes
 
 
+@provenance.unchanging()
 def find_grids(experiment: Experiment) -> list[Grid]:
     """Trace each program, which also finds a broken policy before any work."""
     scenarios, grids = experiment.scenarios, list[Grid]()

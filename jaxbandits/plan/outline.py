@@ -92,10 +92,10 @@ def outline(experiment: Experiment, grids: Sequence[Grid]) -> Outline:
 
     numbers = np.array([config["environment"] for config in configs])
     rounds = np.stack([experiment.checkpoints.rounds(scenario.horizon) for scenario in scenarios])
-    known = {"rounds": xr.Variable(("config", "checkpoint"), rounds[numbers])}
+    known: dict[str, Any] = {"rounds": (("config", "checkpoint"), rounds[numbers])}
     for name, blank in by_block.items():
         values = np.stack([scenario.settings.get(name, blank) for scenario in scenarios])
-        known[name] = xr.Variable(("config", "block"), values[numbers])
+        known[name] = ("config", "block"), values[numbers]
 
     swept = {
         label: list(dict.fromkeys(name for entry in own for name in entry.swept))

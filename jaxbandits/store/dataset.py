@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -53,7 +54,8 @@ class Outline:
     configs: Sequence[Mapping[str, Any]]
     """The settings that the user gave each config, by column of the summary."""
     trials: int
-    known: dict[str, xr.Variable]
+    known: dict[str, tuple[tuple[str, ...], NDArray[Any]]]
+    """The variables that need no run, each with its dimensions."""
     fields: dict[str, Field]
     """What a run gives, by its name in a part."""
     settings: Mapping[str, Variable]
@@ -159,7 +161,8 @@ def _gather(
     backends = np.array(["", "kernel", "xla", "kernel, xla"])[ran_on["kernel"] + 2 * ran_on["xla"]]
     given = outline.columns | {"backend": backends.tolist()}
     variables = _settings(given, dict(sorted(settings.items())), outline.settings)
-    variables |= {name: _variable(RUN, values) for name, values in small.items()} | outline.known
+    variables |= {name: _variable(RUN, values) for name, values in small.items()}
+    variables |= {name: _variable(*known) for name, known in outline.known.items()}
     return variables, {
         "device": ", ".join(sorted(devices)),
         "compile_seconds": compile_seconds,
@@ -194,11 +197,18 @@ def _dataset(
     outline: Outline, variables: Mapping[str, xr.Variable], attributes: dict[str, Any]
 ) -> xr.Dataset:
     sizes = outline.sizes()
-    coordinates = {dim: np.arange(sizes[dim]) for dim in RUN}
-    if "t" in sizes:
-        coordinates["t"] = np.arange(1, sizes["t"] + 1)
+    coordinates = _coordinates(sizes["config"], sizes["trial"], sizes.get("t"))
     attributes = {"format_version": FORMAT_VERSION} | outline.attributes | attributes
     return titled(xr.Dataset(variables, coordinates, attributes))
+
+
+@functools.lru_cache(maxsize=1)
+def _coordinates(configs: int, trials: int, rounds: int | None) -> xr.Coordinates:
+    """Indexes cannot be changed, so datasets share them."""
+    numbers = {"config": np.arange(configs), "trial": np.arange(trials)}
+    if rounds is not None:
+        numbers["t"] = np.arange(1, rounds + 1)
+    return xr.Coordinates({dim: pd.Index(values) for dim, values in numbers.items()})
 
 
 def _settings(
@@ -216,11 +226,15 @@ def _settings(
         if name in given:
             given_values = np.array(given[name], float)
             values[~np.isnan(given_values)] = given_values[~np.isnan(given_values), None]
-        # Trials from another machine or another version of JAX may round a constant differently.
-        is_constant = np.isclose(values, values[:, :1], rtol=1e-6, atol=0, equal_nan=True).all()
-        varies = declared.get(name, Variable()).by_trial or not is_constant
+        varies = declared.get(name, Variable()).by_trial or _varies(values)
         variables[name] = _variable(RUN, values) if varies else _variable(("config",), values[:, 0])
     return variables
+
+
+def _varies(values: NDArray[np.float64]) -> bool:
+    """Trials from another machine or another version of JAX may round a constant differently."""
+    first = values[:, :1]
+    return bool((values != first).any() and not np.allclose(values, first, 1e-6, 0, equal_nan=True))
 
 
 def _column(values: list[Any]) -> NDArray[Any]:
@@ -234,5 +248,5 @@ def _column(values: list[Any]) -> NDArray[Any]:
 
 def _variable(dims: tuple[str, ...], values: NDArray[Any]) -> xr.Variable:
     """Make a variable without xarray's search for dates and foreign arrays, which takes longer than
-    a small run."""
+    a small run, and imports Dask."""
     return xr.Variable(dims, values, fastpath=True)
