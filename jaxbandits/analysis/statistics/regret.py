@@ -122,9 +122,9 @@ class Analysis:
         columns, counts = dict[Any, Any](), dict[Any, Any]()
         for name, variable in self.data.data_vars.items():
             if variable.dims == ("config",):
-                columns[name] = variable.to_numpy()
+                columns[name] = np.asarray(variable)
             elif variable.dims == RUN and name != "reward_mean":
-                values = variable.to_numpy()
+                values = np.asarray(variable)
                 if values.dtype.kind == "i":
                     counts[name] = values.sum(axis=1)
                 else:  # averaged about the first trial, so that a constant stays exact
@@ -134,7 +134,7 @@ class Analysis:
     def outcomes(self) -> dict[str, Any]:
         """The columns of the summary that say how well each config did."""
         columns = outcome_columns(self.measure.name, self.final)
-        return columns | {"reward_mean": self.data["reward_mean"].to_numpy().mean(axis=1)}
+        return columns | {"reward_mean": np.asarray(self.data["reward_mean"]).mean(axis=1)}
 
     def pick(self, configs: Any) -> Pick:
         """Select on the even trials and report on the odd ones, to avoid selection bias.
