@@ -79,6 +79,14 @@ class Graph:
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
+def window_of(scatter: Op) -> list[int]:
+    """The size, on each axis of its array, of what a scatter writes at one index."""
+    numbers, (array, _, updates) = scatter.params["dimension_numbers"], scatter.inputs
+    dropped = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
+    window = (updates.shape[axis] for axis in numbers.update_window_dims)
+    return [1 if axis in dropped else next(window) for axis in range(len(array.shape))]
+
+
 def without_dead_code(graph: Graph) -> Graph:
     """Drop the operations whose results are never used."""
     live, kept = set(graph.outputs), []

@@ -1,8 +1,8 @@
 """Arranging a graph so that a large state changes in place, and a step costs what it touches.
 
 An array is overwritten only once nothing else needs it. So an update waits for the other readers of
-the old array, and a `where` between two states becomes a branch, which needs only one of them.
-No operation is changed, and so no result is.
+the old array. A `where` between an array and its update undoes that update, and any other `where`
+between two states becomes a branch, which needs only one of them. No arithmetic is changed.
 """
 
 import dataclasses
@@ -10,17 +10,19 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from jaxbandits.kernel.graph import Graph, Op, Var, without_dead_code
+from jaxbandits.kernel.graph import Graph, Op, Var, window_of, without_dead_code
 
 _LARGE = 64
 """An array with at most this many elements costs no more to copy than a branch does."""
+_FEW = 4
+"""An update is worth undoing if the array is at least this many times as large."""
 
 
 def arranged_in_place(graph: Graph) -> Graph:
     """The same computation with fewer copies. Its nested graphs must be arranged already."""
     if all(variable.size <= _LARGE for variable in graph.inputs):
         return graph
-    graph = _without_idle_choices(graph)
+    graph = _with_undoing(graph)
     while choices := _choices_of_state(graph):
         graph = _with_branch(graph, choices)
     return _with_reads_first(graph)
@@ -28,7 +30,7 @@ def arranged_in_place(graph: Graph) -> Graph:
 
 def edits(op: Op) -> Iterator[tuple[Var, Var]]:
     """Yield each result that may be an operand with few changes or none, and that operand."""
-    if op.name in ("dynamic_update_slice", "reshape") or op.name.startswith("scatter"):
+    if _is_update(op) or op.name == "reshape":
         yield op.outputs[0], op.inputs[0]
     elif op.name == "cond":
         for branch in op.graphs.values():
@@ -38,6 +40,10 @@ def edits(op: Op) -> Iterator[tuple[Var, Var]]:
         yield from zip(carry, op.inputs[op.params["num_consts"] :], strict=False)
     elif op.name == "while":
         yield from zip(op.outputs, op.inputs[-len(op.outputs) :], strict=True)
+
+
+def _is_update(op: Op) -> bool:
+    return op.name == "dynamic_update_slice" or op.name.startswith("scatter")
 
 
 def _edits_by(branch: Graph, operands: list[Var], results: list[Var]) -> Iterator[tuple[Var, Var]]:
@@ -56,6 +62,78 @@ def _origins(starts: Iterable[Var], links: Iterable[tuple[Var, Var]]) -> dict[Va
     return origins
 
 
+def _flags(graph: Graph) -> dict[Op, Var]:
+    """Find each `where` that goes by one flag for the whole array, and that flag."""
+    spread = {op.outputs[0]: op.inputs[0] for op in graph.ops if op.name == "broadcast_in_dim"}
+    flags = {}
+    for op in graph.ops:
+        if op.name == "select_n" and len(op.inputs) == 3:
+            flag = op.inputs[0]
+            while flag.shape and flag in spread:
+                flag = spread[flag]
+            if not flag.shape and flag.dtype == bool:
+                flags[op] = flag
+    return flags
+
+
+def _with_undoing(graph: Graph) -> Graph:
+    """Replace each `where` between a large array and a few updates of it, or none, by undoing them.
+
+    The old array is then not needed, even if the flag was computed from the new one.
+    """
+    flags, same, ops = _flags(graph), dict[Var, Var](), list[Op]()
+    updates: dict[Var, Op] = {}
+
+    def undone(flag: Var, cases: list[Var]) -> Var | None:
+        for side in (0, 1):
+            chain, array = [], cases[side]
+            while array is not cases[1 - side] and array in updates:
+                chain.append(updates[array])
+                array = chain[-1].inputs[0]
+            if array is cases[1 - side]:
+                array = cases[side]
+                for update in chain:
+                    ops.extend(_undo(update, array, flag, side))
+                    array = ops[-1].outputs[0]
+                return array
+        return None
+
+    for given in graph.ops:
+        inputs = [same.get(variable, variable) for variable in given.inputs]
+        is_large = given.outputs and given.outputs[0].size > _LARGE
+        if given in flags and is_large and (result := undone(flags[given], inputs[1:])):
+            same[given.outputs[0]] = result
+            continue
+        ops.append(op := dataclasses.replace(given, inputs=inputs))
+        if _is_update(op) and 0 < _written(op).size * _FEW <= op.outputs[0].size:
+            updates[op.outputs[0]] = op
+    outputs = [same.get(variable, variable) for variable in graph.outputs]
+    return without_dead_code(Graph(graph.inputs, ops, outputs)) if same else graph
+
+
+def _written(update: Op) -> Var:
+    return update.inputs[1 if update.name == "dynamic_update_slice" else 2]
+
+
+def _undo(update: Op, array: Var, flag: Var, kept: int) -> list[Op]:
+    """Write back into `array` what the update overwrote, unless the flag has the value `kept`."""
+    written, result = _written(update), Var(array.shape, array.dtype)
+    before, now, chosen = (Var(written.shape, written.dtype) for _ in range(3))
+    if update.name == "dynamic_update_slice":
+        read, place, params = "dynamic_slice", update.inputs[2:], {}
+        write = Op(update.name, [array, chosen, *place], [result], {}, {})
+    else:
+        read, place = "gather", update.inputs[1:2]
+        params = update.params | {"slice_sizes": window_of(update), "fill_value": 0}
+        write = Op("scatter", [array, *place, chosen], [result], update.params, {})
+    return [
+        Op(read, [update.inputs[0], *place], [before], params, {}),
+        Op(read, [array, *place], [now], params, {}),
+        Op("select_n", [flag, *((before, now) if kept else (now, before))], [chosen], {}, {}),
+        write,
+    ]
+
+
 @dataclasses.dataclass(frozen=True)
 class _Choice:
     """A `where` by one flag for the whole array."""
@@ -70,17 +148,9 @@ class _Choice:
 
 def _choices_of_state(graph: Graph) -> list[_Choice]:
     """Find the last choice of a state, with others by its flag. None depends on another."""
-    spread = {op.outputs[0]: op.inputs[0] for op in graph.ops if op.name == "broadcast_in_dim"}
-    flags, links = {}, list[tuple[Var, Var]]()
+    flags, links = _flags(graph), list[tuple[Var, Var]]()
     for op in graph.ops:
-        links += edits(op)
-        if op.name == "select_n" and len(op.inputs) == 3:
-            flag = op.inputs[0]
-            while flag.shape and flag in spread:
-                flag = spread[flag]
-            if not flag.shape and flag.dtype == bool:
-                flags[op] = flag
-                links += [(op.outputs[0], case) for case in op.inputs[1:]]
+        links += [(op.outputs[0], case) for case in op.inputs[1:]] if op in flags else edits(op)
     origins = _origins((one for one in graph.inputs if one.size > _LARGE), links)
     ends = _origins(graph.outputs, (link[::-1] for link in reversed(links)))
     choices = []
@@ -128,19 +198,6 @@ def _is_counted(op: Op) -> bool:
     """Whether it is or holds the loop over rounds, which `stages` looks for outside any branch."""
     nested = (inner for graph in op.graphs.values() for inner in graph.walk())
     return any(one.params.get("counted") for one in (op, *nested))
-
-
-def _without_idle_choices(graph: Graph) -> Graph:
-    """Drop each `where` between a large array and itself, as of a leaf that nothing changed."""
-    same, ops = dict[Var, Var](), []
-    for op in graph.ops:
-        inputs = [same.get(variable, variable) for variable in op.inputs]
-        if op.name == "select_n" and len(set(inputs[1:])) == 1 and inputs[1].size > _LARGE:
-            same[op.outputs[0]] = inputs[1]
-        else:
-            ops.append(op if inputs == op.inputs else dataclasses.replace(op, inputs=inputs))
-    outputs = [same.get(variable, variable) for variable in graph.outputs]
-    return without_dead_code(Graph(graph.inputs, ops, outputs)) if same else graph
 
 
 def _with_reads_first(graph: Graph) -> Graph:

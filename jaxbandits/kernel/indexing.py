@@ -12,7 +12,7 @@ import numpy as np
 from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, is_small
 from jaxbandits.kernel.elementwise import maximum, minimum
 from jaxbandits.kernel.emitter import Emitter, rule
-from jaxbandits.kernel.graph import Op, Shape
+from jaxbandits.kernel.graph import Op, Shape, window_of
 from jaxbandits.kernel.ir import BOOL, INDEX, Index, Position, Value
 
 
@@ -211,10 +211,7 @@ def _gather(emitter: Emitter, op: Op, x: Array, starts: Array) -> Array:
 
 @rule("scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max")
 def _scatter(emitter: Emitter, op: Op, x: Array, starts: Array, updates: Array) -> Array:
-    numbers = op.params["dimension_numbers"]
-    dropped = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
-    window = (updates.shape[axis] for axis in numbers.update_window_dims)
-    sizes = [1 if axis in dropped else next(window) for axis in range(len(x.shape))]
+    numbers, sizes = op.params["dimension_numbers"], window_of(op)
     buffer, (starts, updates) = _prepare_update(emitter, op, x, [starts, updates])
     for index in emitter.code.indices(updates.shape):
         place, inside = _locate(index, starts, x.shape, sizes, numbers)

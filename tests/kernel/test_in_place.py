@@ -56,6 +56,13 @@ def leaf_by_leaf(state, n):
     return jax.tree.map(choose, fresh(n), state, learnt(state, n))
 
 
+def judged_afterwards(state, n):
+    table, counts, total = learnt(learnt(state, n), n + 1)
+    places = jnp.stack([n % 7, n % 5, n % 7, ROWS + n % 2 - 1])  # repeated, and out of range
+    counts, table = counts.at[places].add(n), lax.dynamic_update_slice(table, table[:2] + 1, (n, 0))
+    return where((total + counts[n % 7]) % 3 > 0, (table, counts, total), state)
+
+
 STEP = {
     "plain": learnt,
     "cond": maybe,
@@ -64,6 +71,7 @@ STEP = {
     "while": a_few_times,
     "a row as an operand": with_a_row,
     "where": lambda s, n: where(n % 3 == 0, learnt(s, n), s),
+    "where by the updated state": judged_afterwards,
     "where of two updates": lambda s, n: where(n % 3 == 0, learnt(s, n), learnt(s, n + 1)),
     "where of loops": lambda s, n: where(n % 2 == 0, s, a_few_times(maybe(s, n), n)),
     "where of nothing new": lambda s, n: learnt(where(n % 2 == 0, s, (*s[:2], n)), n),
