@@ -140,7 +140,7 @@ def test_commands_and_flags():
         "run": "file --out --workers --scheduler --shard --backend --dry-run --replace",
         "plot": "directory --bounds --width --policy --measure --quantiles --maths --animate "
         "--config --trial",
-        "scaling": "directory --tune --worst --along --width",
+        "scaling": "directory --tune --worst --along --width --policy --maths",
         "table": "directory --policy --measure --time --latex --maths",
         "report": "directory --policy --measure --quantiles --time --maths",
         "selftest": "--json",

@@ -25,7 +25,9 @@ def titles(policies: Mapping[str, Mapping[str, Any]], given: Collection[str]) ->
     they keep their labels.
     """
     named = {
-        label: label if label in given else policy["title"] + "".join(label.partition(" (")[1:])
+        label: label
+        if label in given or label == policy["title"]
+        else policy["title"] + "".join(label.partition(" (")[1:])
         for label, policy in policies.items()
     }
     counts = collections.Counter(named.values())

@@ -84,13 +84,15 @@ def scaling(
         typer.Option(metavar="NAME", help="The axis: a swept setting or a measured constant."),
     ] = None,
     width: Width = None,
+    policy: Policies = None,
+    maths: Maths = False,
 ) -> None:
     """Fit the exponents of regret in T, P_T or any swept setting, beside the theory's."""
-    from jaxbandits.analysis.result import load
     from jaxbandits.cli import text
     from jaxbandits.store.folder import FIGURES, Folder
 
-    fits = load(directory).scaling(tune or (), worst=worst or (), along=along or ())
+    result = _shown(directory, policy, maths=maths)
+    fits = result.scaling(tune or (), worst=worst or (), along=along or ())
     figures = fits.plot(width=_width(width))
     (table,) = Folder(directory).write_tables({"scaling": fits.table})
     text.show_scaling(fits)

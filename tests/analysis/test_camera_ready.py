@@ -73,6 +73,14 @@ def test_a_given_label_wins_and_no_two_titles_are_alike():
     assert titles({"oful": "OFUL", "OFUL": "SW-UCB"}, ["OFUL"]) == ["oful", "OFUL"]
 
 
+def test_a_name_that_only_joins_the_tables_of_several_worlds_gives_way_to_the_title():
+    data = planted({"label": ["oful"]}, np.ones((1, 2))).data
+    own = {"name": "oful", "label": "oful"}
+    for table, title in ((own, "oful"), ({"label": "oful", "tables": [own, own]}, "OFUL")):
+        described = data.assign_attrs(experiment=json.dumps({"policy": [table]}))
+        assert jb.Result(described).analysis.titles == {"oful": title}
+
+
 def test_a_subset_has_the_order_the_numbers_and_the_colours(result):
     chosen = result.select([OURS, "OFUL"])
     assert chosen.summary().label.tolist() == [OURS] * 4 + ["oful"] * 2
@@ -98,6 +106,18 @@ def test_a_subset_on_data_keeps_its_numbers():
         whole.plot(quantiles=(0.1, 0.9))
     with pytest.raises(jb.InputError, match="needs a simulated world with an oracle"):
         whole.select(measure="regret")
+
+
+def test_the_held_out_curve_on_data_is_exact_at_any_checkpoints():
+    means = np.random.default_rng(0).uniform(size=(4, 20))
+    by_round, rounds = np.repeat(1 - means, 100, axis=1), np.array([1, 100, 101, 2000])
+    data = on_data(means, 0.3).data
+    data["rounds"].values = np.tile(rounds, (4, 1))
+    data["regret"].values = by_round.cumsum(axis=1)[:, None, rounds - 1]
+    choices = [np.delete(means, block, axis=1).sum(axis=1).argmax() for block in range(20)]
+    assert len(set(choices)) > 1
+    expected = by_round[np.repeat(choices, 100), np.arange(2000)].cumsum()[rounds - 1]
+    np.testing.assert_allclose(jb.Result(data).analysis.held_out_regret(0, "a")[1], expected)
 
 
 def test_reward_chooses_and_scores_in_place_of_regret(result):

@@ -5,6 +5,9 @@ for kerning and ligatures, which a PDF never reads, and to thousands of glyphs t
 So it is handed a small copy of the font, which all the files share.
 """
 
+# Matplotlib does not type its PDF back end.
+# mypy: allow-untyped-calls
+
 import dataclasses
 import io
 import string
@@ -55,11 +58,14 @@ class SmallFonts:
 
 
 class _File(PdfFile):
-    fonts: SmallFonts
     _character_tracker: Any
 
+    def __init__(self, filename: Any, fonts: SmallFonts) -> None:
+        super().__init__(filename)
+        self._small_fonts = fonts
+
     def embedTTF(self, filename: Any, subset_index: int, charmap: Mapping[int, int]) -> Any:
-        small, numbers = self.fonts.holding(filename, charmap.values())
+        small, numbers = self._small_fonts.holding(filename, charmap.values())
         characters = self._character_tracker.glyph_maps  # They let a reader copy the text.
         characters[small] = characters[filename]
         renumbered = {code: numbers[glyph] for code, glyph in charmap.items()}
@@ -70,13 +76,14 @@ class FigureCanvas(FigureCanvasPdf):
     """What `savefig` looks for in a module that is named as its back end."""
 
     def print_pdf(self, filename: Any, *, fonts: SmallFonts, **_: Any) -> None:  # type: ignore[override]
-        figure, file = self.figure, _File(filename)
-        file.fonts, dpi, (width, height) = fonts, figure.dpi, figure.get_size_inches()
+        figure, file = self.figure, _File(filename, fonts)
+        dpi, (width, height) = figure.dpi, figure.get_size_inches()
         file.newPage(width, height)
         figure.set_dpi(72)
         vectors = RendererPdf(file, dpi, height, width)
-        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))
-        vectors.finalize()
+        renderer: Any = MixedModeRenderer(figure, width, height, dpi, vectors)
+        figure.draw(renderer)
+        renderer.finalize()
         file.finalize()
         file.close()
 

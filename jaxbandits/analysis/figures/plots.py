@@ -82,7 +82,7 @@ def _curves(view: View[Analysis], shown: Sequence[int], canvas: Canvas) -> Figur
                 text += _AT_ITS_BEST
             marks.band(axes, x, y.T, view.looks[label], text, view.quantiles)
         round_axis(axes, view.is_log_spaced)
-        ys = [np.asarray(line.get_ydata()) for line in axes.lines]
+        ys = [np.asarray(line.get_ydata()) for line in axes.lines if np.size(line.get_ydata())]
         is_regret = not analysis.measure.higher_is_better
         if view.is_log_spaced and is_regret and all(y[-1] > 0 for y in ys):
             _log_regret(axes, min(y[y > 0].min() for y in ys))

@@ -26,9 +26,9 @@ def picture(figure: Figure, dpi: float) -> Image.Image:
     return Image.frombuffer("RGBA", size, buffer.getvalue())
 
 
-def render(figure: Figure, dpi: float) -> bytes:
-    """Return the PNG of a figure that is `laid_out` at this `dpi`."""
-    image, density = picture(figure, dpi), round(dpi * _INCHES_IN_A_METRE)
+def encode(image: Image.Image, dpi: float) -> bytes:
+    """Return the PNG of a `picture`. Other threads can run while it is compressed."""
+    density = round(dpi * _INCHES_IN_A_METRE)
     mode = "RGB" if image.getchannel("A").getextrema() == (255, 255) else "RGBA"
     pixels = np.frombuffer(image.tobytes("raw", mode), np.uint8).reshape(image.height, -1)
     rows = np.pad(pixels, [(0, 0), (1, 0)])  # The 0 says that a row has no filter.

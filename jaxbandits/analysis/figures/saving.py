@@ -5,6 +5,7 @@ import html
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -53,13 +54,17 @@ class Figures(dict[str, Figure]):
         """Render each as PNG and as PDF, by file name."""
         from jaxbandits.analysis.figures import pdf  # slow to import, and a notebook needs none
 
-        contents = {}
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        contents: dict[str, bytes] = {}
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            ThreadPoolExecutor(1) as aside,
+        ):
             fonts = pdf.SmallFonts(Path(folder))
             for name, figure in self.items():
                 with laid_out(figure, _DPI):
-                    contents[f"{name}.png"] = png.render(figure, _DPI)
-                    contents[f"{name}.pdf"] = pdf.render(figure, _DPI, fonts)
+                    pixels = aside.submit(png.encode, png.picture(figure, _DPI), _DPI)
+                    page = pdf.render(figure, _DPI, fonts)
+                contents |= {f"{name}.png": pixels.result(), f"{name}.pdf": page}
         return contents
 
     def _repr_html_(self) -> str:
@@ -97,4 +102,4 @@ def image(name: str, content: bytes, kind: str = "png") -> str:
 
 def _png(figure: Figure) -> bytes:
     with laid_out(figure, _NOTEBOOK_DPI):
-        return png.render(figure, _NOTEBOOK_DPI)
+        return png.encode(png.picture(figure, _NOTEBOOK_DPI), _NOTEBOOK_DPI)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib as mpl
 import pandas as pd
 from markupsafe import Markup
 from matplotlib import mathtext
@@ -64,10 +65,11 @@ def _typeset(text: str) -> Markup:
 def _formula(formula: str) -> str:
     if formula == DOLLAR:
         return "$"
-    font, dpi = FontProperties(size=10), 192  # The page halves it, to match text of 14 pixels.
-    depth = mathtext.math_to_image(formula, png := io.BytesIO(), font, dpi, "png")
-    element = Markup('<img class="maths" src="{}" alt="{}" style="vertical-align:{:.0f}px">')
-    return element.format(data_address(png.getvalue()), formula, -depth * dpi / 72)
+    with mpl.rc_context({"svg.fonttype": "path", "savefig.transparent": True}):
+        font = FontProperties(size=10)  # about the 14 pixels of a table
+        depth = mathtext.math_to_image(formula, svg := io.BytesIO(), font, format="svg")
+    element = Markup('<img class="maths" src="{}" alt="{}" style="vertical-align:{:.0f}pt">')
+    return element.format(data_address(svg.getvalue(), "svg+xml"), formula, -depth)
 
 
 def _flattened(experiment: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -97,7 +97,14 @@ class Analysis:
     @functools.cached_property
     def titles(self) -> dict[str, str]:
         """Each policy's name in print, by its label."""
-        given = {table.get("label") for table in self.experiment["policy"]}
+        given = {
+            label
+            for (label, policy), table in zip(
+                self.policies.items(), self.experiment["policy"], strict=True
+            )
+            # Several tables need a label to join them, and the policy's name does only that.
+            if "label" in table and ("name" in table or label != policy["name"])
+        }
         titles = labels.titles(self.policies, given)
         return {label: self.printed(titles[label]) for label in self.policy_axes}
 

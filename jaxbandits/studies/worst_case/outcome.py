@@ -107,7 +107,7 @@ class WorstCase:
                 job = Job(experiment, executor, None, shown=False)
             except InputError:  # the policy has no estimate, or that would not fit in memory
                 return None
-            recorded = job.run_in_memory()["estimate"][picks[self.policies[0]["label"]].config]
+            recorded = job.run_in_memory()["estimate"][next(iter(picks.values())).config]
         estimate = np.asarray(recorded, float).mean(axis=0)
         return estimate if estimate.shape == self.path.shape else None
 

@@ -87,7 +87,7 @@ class Question:
             "horizon": limits.horizon,
             "seed": experiment.seed,
             "environment": sweep.without(scenario.table, "drift") | size,
-            "policy": [_told(each.table.table, limits) | {"label": each.label} for each in placed],
+            "policy": [_told(each.table.table, limits) | _label(each) for each in placed],
         }
         return cls(table, world, scenario.table["drift"]["kind"] != "none", limits, generations)
 
@@ -138,6 +138,12 @@ def _chosen(placed: Sequence[Placed], labels: Labels) -> list[Placed]:
     if len(own) > 1:
         raise InputError(f"--policy is required, to choose among {', '.join(own)}")
     return [by_label[label] for label in (*own, labels.against) if label is not None]
+
+
+def _label(placed: Placed) -> dict[str, str]:
+    """Pin a label that `_told` might change. The policy's own name would hide its title."""
+    is_default = placed.table.label is None and placed.label == placed.table.name
+    return {} if is_default else {"label": placed.label}
 
 
 def _told(policy: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
