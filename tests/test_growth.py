@@ -10,6 +10,7 @@ from jaxbandits.backends import on_kernel
 from tests.kernel.counting import counting, iterations
 
 
+@pytest.mark.slow
 def test_only_growth_that_a_policy_does_not_declare_is_listed(monkeypatch, capsys):
     """Every round here costs as much as the whole horizon, which only an endless history needs."""
     monkeypatch.setattr(growth, "process", ThreadPoolExecutor)

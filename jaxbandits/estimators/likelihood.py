@@ -1,5 +1,6 @@
 """The weighted quasi-likelihood of a generalized linear model, and its maximiser θ̂."""
 
+from collections.abc import Callable
 from typing import Self
 
 import jax.numpy as jnp
@@ -12,6 +13,9 @@ from jaxbandits.numerics.linalg import norm
 from jaxbandits.numerics.pytree import Pytree
 from jaxbandits.numerics.solvers import Budget, Solution, damping, iterate
 from jaxbandits.theory.problem import Problem
+
+_SMALL_ORDER = 4
+"""Up to this order, a row's term of H costs less than evaluating the link again."""
 
 
 class Fit(Pytree):
@@ -63,6 +67,22 @@ class Likelihood(Pytree):
     def gradient_and_hessian(self, theta: Array) -> tuple[Array, Gram]:
         gradient, curvature = self.gradient_and_curvature(theta)
         return gradient, curvature.shifted(self.penalty)
+
+    def linearised(self, theta: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """Return the gradient, and a function that multiplies a vector by H(θ). Unless H is small,
+        that is a second pass over the history, which takes O(d) a row where H takes O(d²)."""
+        if self.problem.dim // self.problem.blocks <= _SMALL_ORDER:
+            gradient, hessian = self.gradient_and_hessian(theta)
+            return gradient, hessian.__matmul__
+
+        def times_hessian(vector: Array) -> Array:
+            def term(rows: Rows) -> Array:
+                weights = rows.weights * self.problem.link.slope(rows.features @ theta)
+                return (weights * (rows.features @ vector)) @ rows.features
+
+            return self.penalty * vector + self.history.total(term)
+
+        return self.gradient(theta), times_hessian
 
     def local_distance(self, theta: Array) -> tuple[Array, Array]:
         """Return half of |g(θ) - b|² in the norm of H(θ)⁻¹, and its gradient."""

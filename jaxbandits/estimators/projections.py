@@ -15,9 +15,9 @@ from jaxbandits.numerics.solvers import Budget, Objective, Solution, projected_g
 
 def gram_distance(likelihood: Likelihood, factor: Factor, theta: Array) -> tuple[Array, Array]:
     """Return half of |g(θ) - b|² in the norm of V⁻¹, and its gradient."""
-    gradient, hessian = likelihood.gradient_and_hessian(theta)
+    gradient, times_hessian = likelihood.linearised(theta)
     scaled = factor.solve(gradient)
-    return (gradient @ scaled) / 2, hessian @ scaled
+    return (gradient @ scaled) / 2, times_hessian(scaled)
 
 
 class Projection(Pytree):
@@ -51,10 +51,12 @@ class Projection(Pytree):
 
         def objective(point: Array) -> tuple[Array, Array]:
             theta, u = jnp.split(point, 2)
-            gradient, hessian = self.likelihood.gradient_and_hessian(theta)
+            gradient, times_hessian = self.likelihood.linearised(theta)
             miss = factor.solve(gradient + product(slack, u))
             pull = factor.solve(miss)
-            return (miss @ miss) / 2, jnp.concatenate([hessian @ pull, product(slack.mT, pull)])
+            return (miss @ miss) / 2, jnp.concatenate(
+                [times_hessian(pull), product(slack.mT, pull)]
+            )
 
         def project(point: Array) -> Array:
             theta, u = jnp.split(point, 2)

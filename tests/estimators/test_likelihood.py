@@ -9,7 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxbandits
-from jaxbandits.estimators.likelihood import Fit
+from jaxbandits.estimators.history import Rows
+from jaxbandits.estimators.likelihood import Fit, Likelihood
+from jaxbandits.numerics.gram import DisjointArms, dense
 from jaxbandits.numerics.solvers import Budget
 from tests import reference
 from tests.estimators.helpers import DEFAULTS, batched, unit_constants
@@ -145,3 +147,17 @@ def test_a_policy_reports_a_spent_budget(budget):
     starved = infos(ample.replace(**{budget: 1}))
     assert sum(info.unconverged for info in starved) >= 10
     assert all(info.unconverged == (info.residual > ample.tolerance) for info in starved)
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_a_product_with_the_hessian_needs_no_matrix(blocks):
+    rng, d = np.random.default_rng(0), 5 * blocks
+    features = jnp.asarray(rng.normal(size=(3, 5)), float)
+    arms = features if blocks == 1 else DisjointArms(features)
+    theta, vector, weights = rng.normal(size=d) / 3, rng.normal(size=d), rng.uniform(1, 9, 3)
+    problem = problem_of(unit_constants(d, 1)).replace(blocks=blocks)
+    likelihood = Likelihood(problem, 0.7, Rows(arms, jnp.asarray(weights), jnp.ones(3)))
+    found = jax.jit(lambda theta, vector: likelihood.linearised(theta)[1](vector))(theta, vector)
+    rows = np.asarray(dense(arms), float)
+    slopes = weights * reference.LINKS["logistic"].slope(rows @ theta)
+    assert_allclose(found, (0.7 * np.eye(d) + rows.T * slopes @ rows) @ vector, atol=1e-4)
