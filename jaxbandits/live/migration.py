@@ -121,7 +121,7 @@ def with_linked_detectors(model: Any, stored: Arrays) -> Arrays:
     return arrays
 
 
-def _linked(fresh: Detector, *plain: NDArray[Any]) -> Detector:
+def _linked(fresh: Detector, *plain: Any) -> Detector:
     """Link each round to its arm's previous one, which is a valid hull, though not the shortest.
     MASTER has a leading axis of detectors."""
     counts, sums, row_arms, row_counts, row_sums, rounds = plain
