@@ -13,7 +13,7 @@ from jaxbandits.analysis.result import Result
 from jaxbandits.data.stream import WEIGHTED
 from jaxbandits.environments.playing import has_regret
 from jaxbandits.errors import DataWarning, InputError
-from jaxbandits.experiments import reading, whereabouts, writing
+from jaxbandits.experiments import reading, sweep, whereabouts, writing
 from jaxbandits.experiments.policy_table import PolicyLike, PolicyTable
 from jaxbandits.experiments.reading import Placed
 from jaxbandits.experiments.simulate import WorldLike, chosen_executor, running_into
@@ -208,7 +208,8 @@ class Study:
                 if len(numbers) < len(scenarios := self.experiment.scenarios):
                     table["worlds"] = whereabouts.spelt(numbers, scenarios)
                 policies.append(table)
-        return {**self._table, "policy": policies}
+        # A [scaling] table may name the sweeps that are now settled.
+        return {**sweep.without(self._table, "scaling"), "policy": policies}
 
     def _write(self, result: Result, folder: Folder) -> None:
         assert result.analysis.race is not None

@@ -12,6 +12,8 @@ import jaxbandits as jb
 from jaxbandits.analysis.statistics.law import slope
 from jaxbandits.analysis.statistics.minimax import Trials, percentiles
 from jaxbandits.experiments import reading
+from jaxbandits.run.execute import local_threads
+from jaxbandits.studies.tune.study import Study
 from tests.analysis.synthetic import planted
 from tests.helpers import command, simulate
 from tests.own import Pendulum
@@ -274,6 +276,20 @@ def test_the_axis_is_the_constant_that_a_setting_is_seen_to_move():
     fits = result.scaling(along="drift_period")
     assert fits.points.x.tolist() == [20, 40, 80]
     assert "nothing that is swept in hard moves drift_period" in fits.notes[-1]
+
+
+@pytest.mark.slow
+def test_winners_that_were_tuned_at_each_point_make_one_law(tmp_path):
+    rule = {"of": "path_length", "power": -0.5, "times": [10, 30, 90]}
+    table = {"horizon": 300, "trials": 4, "scaling": {"tune": "gamma_times"}}
+    table["environment"] = {"drift": {"path_length": [1, 8, 64]}}
+    study = Study(table | {"policy": {"name": "lb-weight-ucb", "gamma": rule}}, tmp_path, False)
+    with local_threads(1) as threads, study.running(threads, None, False, False) as result:
+        fits = result.scaling()
+    assert fits.table[["axis", "points", "trials"]].values.tolist() == [["path_length", 3, 4]]
+    assert_allclose(
+        fits.points.regret_mean, result.summary().sort_values("path_length").regret_mean
+    )
 
 
 @pytest.mark.slow
