@@ -47,7 +47,7 @@ class ConfidenceSet(Pytree):
         is_inside = for_each(self.holds, jnp.vstack([anchor, farthest]))
         has_room, reaches_edge = is_inside[0] & (self.rho > 0), is_inside[1:]
         needed = has_room & ~reaches_edge & (arms != 0).any(axis=1)
-        found = for_each(lambda arm: self._search(*arm, anchor, budget), (arms, needed))
+        found = for_each(lambda arm: self._search(arm[0], arm[1], anchor, budget), (arms, needed))
         return found.replace(value=jnp.where(reaches_edge[:, None], farthest, found.value))
 
     def _search(self, x: Array, needed: Array, anchor: Array, budget: Budget) -> Solution[Array]:

@@ -163,7 +163,8 @@ class Detector(Pytree):
         def goes_on(walk: _Walk) -> Array:
             return self._is_recent(walk.split, now) & ~walk.alarm
 
-        return lax.while_loop(goes_on, go_back, _Walk(now, hull, jnp.asarray(False))).alarm
+        end: _Walk = lax.while_loop(goes_on, go_back, _Walk(now, hull, jnp.asarray(False)))
+        return end.alarm
 
     def _is_recent(self, split: Split, now: Split) -> Array:
         return (split.round >= 0) & (now.round - split.round < self.rows)

@@ -47,7 +47,8 @@ def _plain_form(equation: Any) -> Callable[..., Any] | None:
     if name == "scan" and in_scope(equation, INDEPENDENT):
         shared, _ = scan_counts(params)
         axes = [None] * shared + [0] * (len(equation.invars) - shared)
-        return jax.vmap(jaxpr_as_fun(params["jaxpr"]), axes)
+        body: Callable[..., Any] = jaxpr_as_fun(params["jaxpr"])
+        return jax.vmap(body, axes)
     if name not in ("cholesky", "triangular_solve", "dot_general"):
         return portable(equation)
     first, result = equation.invars[0].aval, equation.outvars[0].aval
