@@ -58,8 +58,8 @@ def is_quicker(program: Program, shape: Shape) -> bool:
     largest |= dict.fromkeys(("eigh", "svd"), _JACOBI_ORDER_PER_LANE * min(max(runs, 2), 8))
 
     def keeps_up(op: Op) -> bool:
-        name, sizes = op.params.get("stands_for") or (op.name, op.inputs and op.inputs[0].shape)
-        return name not in largest or min(sizes[-2:]) <= largest[name]
+        name, sizes = op.params.get("stands_for", (op.name, None))
+        return name not in largest or min((sizes or op.inputs[0].shape)[-2:]) <= largest[name]
 
     return all(map(keeps_up, program.trace.graph.walk()))
 

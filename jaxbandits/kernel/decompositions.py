@@ -65,7 +65,7 @@ def pivots_to_permutation(pivots: Array, *, permutation_size: int) -> Array:
 
 
 @_batched
-def qr(matrix: Array, *, full_matrices: bool, pivoting: bool = False, **_: Any) -> list[Array]:
+def qr(matrix: Array, *, full_matrices: bool, pivoting: bool = False, **unused: Any) -> list[Array]:
     """Householder's reflections, with LAPACK's signs."""
     if pivoting or not matrix.size:
         raise NotImplementedError
@@ -90,7 +90,7 @@ def qr(matrix: Array, *, full_matrices: bool, pivoting: bool = False, **_: Any) 
 
 
 @_batched
-def eigh(matrix: Array, *, lower: bool, subset_by_index: Any, **_: Any) -> list[Array]:
+def eigh(matrix: Array, *, lower: bool, subset_by_index: Any, **unused: Any) -> list[Array]:
     """Jacobi's method. The eigenvalues rise. A matrix that is not finite gives NaN."""
     if subset_by_index not in (None, (0, len(matrix))) or not matrix.size:
         raise NotImplementedError
@@ -123,7 +123,7 @@ def eigh(matrix: Array, *, lower: bool, subset_by_index: Any, **_: Any) -> list[
 
 @_batched
 def svd(
-    matrix: Array, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, **_: Any
+    matrix: Array, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, **unused: Any
 ) -> list[Array]:
     """Hestenes' one-sided Jacobi method rotates the rows until they are orthogonal.
 
@@ -201,11 +201,13 @@ def _with_rotation(matrix: Array, p: Any, q: Any, tangent: Array) -> Array:
 
 
 def _row(array: Array, k: Any) -> Array:
-    return lax.dynamic_index_in_dim(array, k, keepdims=False, allow_negative_indices=False)
+    row: Array = lax.dynamic_index_in_dim(array, k, keepdims=False, allow_negative_indices=False)
+    return row
 
 
 def _with_row(array: Array, k: Any, row: Array, axis: int = 0) -> Array:
-    return lax.dynamic_update_index_in_dim(array, row, k, axis, allow_negative_indices=False)
+    new: Array = lax.dynamic_update_index_in_dim(array, row, k, axis, allow_negative_indices=False)
+    return new
 
 
 def _scaled(x: Array) -> tuple[Array, Array]:

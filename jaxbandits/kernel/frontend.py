@@ -89,7 +89,7 @@ class _Converter:
         first, avals = len(self.ops), [variable.aval for variable in equation.invars]
         outputs = self.inline(jax.make_jaxpr(rewrite)(*avals), inputs)
         for op in self.ops[first:]:
-            if op.name in CONTROL:
+            if op.name in CONTROL and equation.primitive.name in REWRITES:
                 op.params["stands_for"] = equation.primitive.name, inputs[0].shape
         return outputs
 
