@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandits.environments import sampling
+from jaxbandits.environments import playing, sampling
 from jaxbandits.environments.base import Environment
 from jaxbandits.numerics.gram import dense
 from jaxbandits.numerics.linalg import norm, row_norms
@@ -21,7 +21,7 @@ _MEASURED_AT_ONCE = 64
 def overshoot(environment: Environment, problem: Problem, key: Array) -> Array:
     """The largest factor by which a trial exceeds its constants, or 1 if it keeps within them.
 
-    Those are S for θ, L for an arm, and μ(LS) - μ(-LS) for the gap between two arms' means.
+    Those are S for θ, L for an arm, and μ(LS) - μ(-LS) for an arm's regret.
     The world must not react.
     """
     horizon, widest = problem.horizon, bounds.trivial(problem) / problem.horizon
@@ -35,9 +35,8 @@ def overshoot(environment: Environment, problem: Problem, key: Array) -> Array:
         def of_round(round_: Any) -> Array:
             arms, available = environment.offer(start, (), round_)
             detail = environment.detail((), round_, arms)
-            lengths, means = row_norms(dense(arms)), detail["mean_reward"]
-            gaps = means.max(where=available, initial=-jnp.inf) - means
-            ratios = jnp.fmax(lengths / problem.arm_norm, gaps / widest)
+            gaps = playing.regrets_of(environment, start, round_, arms, available)
+            ratios = jnp.fmax(row_norms(dense(arms)) / problem.arm_norm, gaps / widest)
             ratio = ratios.max(where=available, initial=0)
             if "theta" in detail:
                 ratio = jnp.fmax(ratio, norm(detail["theta"]) / problem.radius)

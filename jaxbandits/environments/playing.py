@@ -129,6 +129,17 @@ def means_of(environment: "Environment", effects: Any, round_: Any, arms: ArmFea
     return jax.vmap(mean)(jnp.arange(len(arms), dtype=jnp.int32))
 
 
+def regrets_of(
+    environment: "Environment", world: Any, round_: Any, arms: ArmFeatures, available: Array | None
+) -> Any:
+    """Each arm's regret in this round of a world that does not react."""
+
+    def regret(index: Array) -> Array | None:
+        return settle(environment, world, Effects((), ()), round_, arms, available, index)[1].regret
+
+    return jax.vmap(regret)(jnp.arange(len(arms), dtype=jnp.int32))
+
+
 def is_offered(index: Array, arms: ArmFeatures, available: Array | None) -> Array:
     exists = (index >= 0) & (index < len(arms))
     return exists if available is None else exists & take(available, index)
