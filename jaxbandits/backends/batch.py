@@ -6,6 +6,8 @@ what follows from it once, so a trial's arms, noise and best mean serve all of i
 
 import dataclasses
 import itertools
+import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
@@ -21,6 +23,9 @@ T = TypeVar("T")
 
 AXES = ENVIRONMENT, TRIAL, SETTING = range(3)
 Shape: TypeAlias = tuple[int, int, int]
+
+_SHARED_BYTES = 2**20
+_converting, _conversions = threading.Lock(), weakref.WeakValueDictionary[Any, NDArray[Any]]()
 
 
 def structure(tree: Any) -> Any:
@@ -91,8 +96,16 @@ class Batch(Generic[T]):
         return dataclasses.replace(self, leaves=leaves, shape=shape)
 
     def cast(self, dtype: str) -> Self:
-        leaves = [x.astype(dtype, copy=False) if x.dtype == float else x for x in self.leaves]
+        leaves = [_converted(x, dtype) if x.dtype == float else x for x in self.leaves]
         return dataclasses.replace(self, leaves=leaves)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the model's arrays out, or a worker would be sent each of them twice."""
+
+        def outline(x: Any) -> Any:
+            return jax.ShapeDtypeStruct(x.shape, x.dtype) if getattr(x, "ndim", 0) else x
+
+        return vars(self) | {"model": jax.tree.map(outline, self.model)}
 
     def axes_of_outputs(self, program: Program) -> tuple[frozenset[int], ...]:
         """For each leaf of the program's result, the axes along which it may differ."""
@@ -107,6 +120,17 @@ Executable: TypeAlias = Callable[[Batch[Any], Monitor], list[NDArray[Any]]]
 def resized(shape: Shape, axis: int, length: int) -> Shape:
     height, depth, width = (length if other == axis else shape[other] for other in AXES)
     return height, depth, width
+
+
+def _converted(leaf: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """The chunks that run side by side share one conversion of a large array, such as θ's path."""
+    if leaf.nbytes < _SHARED_BYTES or (leaf.dtype == dtype and leaf.flags.c_contiguous):
+        return leaf.astype(dtype, copy=False)
+    with _converting:
+        if (found := _conversions.get((id(leaf), dtype))) is None:
+            found = _conversions[id(leaf), dtype] = leaf.astype(dtype, order="C")
+            weakref.finalize(found, id, leaf)  # the leaf, and so its `id`, lasts as long as this
+        return found
 
 
 def _along(axis: int, length: int) -> Shape:

@@ -21,7 +21,7 @@ from cachetools import LRUCache, cached
 from jaxbandits.backends import stored_traces
 from jaxbandits.backends.stored_traces import Stored
 from jaxbandits.errors import InputError
-from jaxbandits.kernel import cache, frontend, provenance, target
+from jaxbandits.kernel import cache, constants, frontend, provenance, target
 from jaxbandits.kernel.graph import Graph
 from jaxbandits.kernel.lanes import varying_variables
 from jaxbandits.numerics.tracing import apart, explaining_tracers, is_built_in
@@ -35,14 +35,14 @@ _OVERRIDDEN = {
 """Those of JAX's settings that `_trace` sets for itself, or that cannot change a trace."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Trace:
     graph: Graph
     find_jaxpr: Callable[[], Any]
 
-    @property
+    @functools.cached_property
     def jaxpr(self) -> Any:
-        """Only XLA needs it. If the graph was read from disk, the program is traced for it."""
+        """Only XLA needs it. If just the graph was kept, the program is traced again for it."""
         return self.find_jaxpr()
 
 
@@ -96,7 +96,8 @@ def _program(
     bound = functools.partial(function, **options)
     traced, outputs, digest = _read_or_trace(bound, inputs, x64)
     program = Program(bound, inputs, outputs, x64, digest)
-    _trace_of(program, traced)
+    # An equal program may have made the trace, with code that has changed since.
+    _trace_of(program, traced).find_jaxpr = traced.find_jaxpr
     return program
 
 
@@ -118,19 +119,20 @@ def _read_or_trace(function: Any, inputs: Any, x64: bool) -> tuple[Trace, Any, s
         name = _name_on_disk(code, [(leaf.shape, leaf.dtype) for leaf in leaves], x64)
     trace = functools.partial(_trace, function, inputs, x64, is_fixed=code is not None)
 
-    if name and (stored := stored_traces.read(name)):
+    stored = stored_traces.read(name) if name else None
+    if stored is None:
+        jaxpr, stored = trace()
+        if not constants.large(stored.graph):  # or the jaxpr may hold another copy of each
+            if name and not stored.digest.startswith(_OPAQUE):
+                stored_traces.write(name, stored)
+            return Trace(stored.graph, lambda: jaxpr), stored.outputs, stored.digest
 
-        @cached({}, condition=Condition())
-        def traced_late() -> Any:
-            jaxpr, again = trace()
-            _check_agreement(again.digest, stored.digest)
-            return jaxpr
+    def traced_again() -> Any:
+        jaxpr, again = trace()
+        _check_agreement(again.digest, stored.digest)
+        return jaxpr
 
-        return Trace(stored.graph, traced_late), stored.outputs, stored.digest
-    jaxpr, made = trace()
-    if name and not made.digest.startswith(_OPAQUE):
-        stored_traces.write(name, made)
-    return Trace(made.graph, lambda: jaxpr), made.outputs, made.digest
+    return Trace(stored.graph, traced_again), stored.outputs, stored.digest
 
 
 def _trace(function: Any, inputs: Any, x64: bool, is_fixed: bool) -> tuple[Any, Stored]:

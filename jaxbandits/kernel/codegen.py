@@ -1,8 +1,8 @@
 """From a graph to an LLVM module, whose function `@run` computes one vector of runs.
 
-`@run(pointers, heap, control)` finds its inputs and then its outputs through `pointers`. It adds
-its progress to `control[STEPS]`, and returns early once `control[STOP]` is not zero. It is the same
-for every CPU, and a `target` adds the entry point that calls it.
+`@run(pointers, heap, control)` finds its inputs, its outputs and its large constants through
+`pointers`. It adds its progress to `control[STEPS]`, and returns early once `control[STOP]` is not
+zero. It is the same for every CPU, and a `target` adds the entry point that calls it.
 """
 
 import dataclasses
@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxbandits.kernel import control, indexing, linalg, maps, reductions, sorting  # noqa: F401
+from jaxbandits.kernel import constants, control, indexing, linalg, maps, reductions, sorting  # noqa: F401
 from jaxbandits.kernel.arrays import Array, Buffer
 from jaxbandits.kernel.elementwise import ELEMENTWISE
 from jaxbandits.kernel.emitter import RULES, Emitter
@@ -91,6 +91,8 @@ def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
     ]
     memory = Memory(code)
     emitter = Emitter(graph, memory, varying, count_step)
+    for number, array in enumerate(constants.large(graph), len(graph.inputs + graph.outputs)):
+        emitter.outside[id(array)] = buffer(number, Var(array.shape, array.dtype), False)
     for number, result in enumerate(emitter.run(graph, arguments)):
         result.copy_to(buffer(len(arguments) + number, graph.outputs[number], lanes > 1))
     code.write("ret void")

@@ -58,6 +58,8 @@ class Emitter:
         """Whether the sign of a NaN can show, as it does in `top_k` and `signbit`."""
         self.mask: Value | None = None
         """The lanes whose results will be kept, in a loop or branch that not all of them take."""
+        self.outside: dict[int, Buffer] = {}
+        """Where the constants lie that are not part of the code, by the `id` of their arrays."""
         self._memory, self._frame = memory, _Frame()
 
     @contextmanager
@@ -161,6 +163,8 @@ class Emitter:
     def _constant(self, variable: Var) -> Array:
         code, values = self.code, variable.constant
         assert values is not None
+        if id(values) in self.outside:
+            return Array.stored(code, values.shape, self.outside[id(values)])
         raw = values.tobytes()
         if not raw:
             return self.zeros(variable)

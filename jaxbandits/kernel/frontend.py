@@ -14,6 +14,7 @@ import numpy as np
 from jax.extend import core
 
 from jaxbandits import jaxprs
+from jaxbandits.kernel import constants
 from jaxbandits.kernel.graph import (
     CONTROL,
     DType,
@@ -112,7 +113,7 @@ class _Converter:
         if _is_key(aval):
             words = np.asarray(jax.random.key_data(value), np.uint64)
             value = words[..., 0] << np.uint64(32) | np.bitwise_xor.reduce(words[..., 1:], axis=-1)
-        array = np.asarray(value, variable.dtype)
+        array = constants.frozen(np.asarray(value, variable.dtype))
         variable = Var(variable.shape, variable.dtype, array)
         if array.shape:
             return variable

@@ -67,7 +67,7 @@ class Graph:
             if var in numbers:
                 return str(numbers[var])
             numbers[var] = len(numbers)
-            value = "" if var.constant is None else hashlib.sha256(var.constant.tobytes()).digest()
+            value = "" if var.constant is None else checksum(var.constant)
             return f"{var.dtype.str}{var.shape}{value!r}"
 
         lines = [" ".join(map(describe, self.inputs))]
@@ -85,6 +85,11 @@ def window_of(scatter: Op) -> list[int]:
     dropped = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
     window = (updates.shape[axis] for axis in numbers.update_window_dims)
     return [1 if axis in dropped else next(window) for axis in range(len(array.shape))]
+
+
+def checksum(array: NDArray[Any]) -> bytes:
+    """Hash the elements, without a copy if they are in order."""
+    return hashlib.sha256(array.ravel().view(np.uint8).data).digest()
 
 
 def without_dead_code(graph: Graph) -> Graph:

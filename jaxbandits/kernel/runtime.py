@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits.kernel import cache, codegen, provenance
+from jaxbandits.kernel import cache, codegen, constants, provenance
 from jaxbandits.kernel.graph import Graph, Shape, Var
 from jaxbandits.kernel.memory import ALIGNMENT
 from jaxbandits.kernel.target import Target
@@ -53,6 +53,7 @@ class Kernel:
     def __init__(self, graph: Graph, varies: Sequence[bool], lanes: int, target: Target) -> None:
         """Compile `graph`. `varies` says which of its inputs may differ between lanes."""
         self._graph, self._varies, self._lanes = graph, varies, lanes
+        self._constants = [array[None, None] for array in constants.large(graph)]
         code, self._heap_bytes = _machine_code(graph, varies, lanes, target)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -90,7 +91,7 @@ class Kernel:
             np.empty((groups, vectors, *variable.shape, lanes), variable.dtype)
             for variable in self._graph.outputs
         ]
-        table = _pointers(inputs + outputs, (groups, vectors))
+        table = _pointers(inputs + outputs + self._constants, (groups, vectors))
         heap = self._new_heap()
         monitor.vectors = groups * vectors
         control = monitor.control.ctypes.data
@@ -115,7 +116,7 @@ class Kernel:
             check_argument(array[None, None], variable, 1, 1)
             if self._lanes != 1 or not array.flags.carray:
                 raise TypeError("a bound call needs one lane, and contiguous arrays it may write")
-        table = np.array([array.ctypes.data for array in arrays], np.int64)
+        table = np.array([array.ctypes.data for array in arrays + self._constants], np.int64)
         scratch = table, self._new_heap(), Monitor().control
         pointers, heap, control = (ctypes.c_void_p(array.ctypes.data) for array in scratch)
         call = functools.partial(self._main, pointers, 1, len(table), heap, control)
