@@ -4,6 +4,8 @@
 for `--help` does not wait for JAX. Importing the package changes no JAX setting.
 """
 
+import gc
+
 import lazy_loader
 
 _listed, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
@@ -17,4 +19,12 @@ def __getattr__(name: str) -> object:
         for cls in (ALGORITHMS | WRAPPERS).values():
             if cls.__name__ == name:
                 return cls
-    return _listed(name)
+    # Importing JAX makes very many lasting objects, among which Python would look for garbage again
+    # and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _listed(name)
+    finally:
+        if was_collecting:
+            gc.enable()
