@@ -17,12 +17,18 @@ _ROOT = Path("/")
 
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [usable or 1, _slurm_cores()]
+    return min(filter(None, [usable or 1, _slurm_cores(), *_quotas()]))
+
+
+@functools.cache
+def _quotas() -> list[int]:
+    """The cores that each of this process's groups allows."""
+    quotas = []
     for group in _control_groups("cpu"):
         files = group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"
         if len(quota_and_period := _numbers(*files)) == 2:
-            limits.append(math.ceil(quota_and_period[0] / quota_and_period[1]))
-    return min(filter(None, limits))
+            quotas.append(math.ceil(quota_and_period[0] / quota_and_period[1]))
+    return quotas
 
 
 @functools.cache

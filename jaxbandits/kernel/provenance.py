@@ -42,7 +42,7 @@ _WRAPPED = ("__wrapped__", "__func__", "func", "fget")
 """Where a decorator keeps its function."""
 _PRINTED = (str, bytes, numbers.Number, type(None), range, slice, np.dtype, enum.Enum, re.Pattern)
 
-_body = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__")
+_PARTS = "__code__", "__defaults__", "__kwdefaults__"
 _behaviour = operator.attrgetter(
     *("co_code", "co_exceptiontable", "co_names", "co_varnames", "co_freevars", "co_flags"),
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount"),
@@ -62,7 +62,7 @@ class _Reader:
         self._containers: list[Any] = []
         self._copies: list[Any] = []
         self._namespaces: dict[int, tuple[Mapping[str, Any], dict[str, Any]]] = {}
-        self._bodies: dict[FunctionType, Any] = {}
+        self._parts: dict[str, dict[FunctionType, Any]] = {name: {} for name in _PARTS}
         """These have each thing that could be patched, with what it was."""
         self._named: list[Any] = []
 
@@ -72,9 +72,10 @@ class _Reader:
                 if list(map(_active, self._containers)) != list(map(_active, self._copies)):
                     return False
                 self._copies = [container.copy() for container in self._containers]
-            return list(map(_body, self._bodies)) == list(self._bodies.values()) and all(
-                then.items() <= now.items() for now, then in self._namespaces.values()
-            )
+            return all(
+                list(map(operator.attrgetter(name), parts)) == list(parts.values())
+                for name, parts in self._parts.items()
+            ) and all(then.items() <= now.items() for now, then in self._namespaces.values())
         return False
 
     def digest(self, value: Any) -> str:
@@ -102,7 +103,11 @@ class _Reader:
         return self._definitions[definition]
 
     def _function(self, function: FunctionType) -> str:
-        self._bodies[function] = body = _body(function)
+        body = tuple(getattr(function, name) for name in _PARTS)
+        if not function.__code__.co_filename.startswith("<"):  # as for a dataclass's own methods
+            for name, part in zip(_PARTS, body, strict=True):
+                if part is not None:
+                    self._parts[name][function] = part
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         names = dict.fromkeys(_names(function.__code__))
         read = list(self._looked_up(names, function.__globals__, set()))

@@ -22,6 +22,7 @@ from jaxbandits.plan import chunk, run_constants
 from jaxbandits.plan.grids import find_grids
 from jaxbandits.policies import rules, uniform
 from jaxbandits.policies.registry import ALGORITHMS, WRAPPERS
+from jaxbandits.simulation import rollout
 from tests.helpers import ROOT, environ, simulate
 
 NAME, OTHER, THIRD = (cache.name_of(text) for text in "abc")
@@ -156,7 +157,7 @@ def test_each_kind_of_patch_changes_the_digest(monkeypatch):
             select.__code__.replace(co_consts=(*select.__code__.co_consts, 1)),
             True,
         ),
-        (select, "__defaults__", (None,), True),
+        (rollout.play, "__defaults__", (0,), True),
         (chunk, "OUTCOMES", {}, True),
     ]
     for *patch, is_ours in patches:

@@ -28,9 +28,9 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(host.psutil, "virtual_memory", lambda: SimpleNamespace(total=256 * GIB))
     for name in [name for name in os.environ if name.startswith("SLURM_")]:
         monkeypatch.delenv(name)
-    host.memory.cache_clear()
+    host.memory.cache_clear(), host._quotas.cache_clear()
     yield write
-    host.memory.cache_clear()
+    host.memory.cache_clear(), host._quotas.cache_clear()
 
 
 @pytest.mark.parametrize(
