@@ -5,6 +5,7 @@ processor's vectors, or one in each thread of a GPU. The modules are the compile
 
 - `frontend` turns a jaxpr into a `graph`, and `rewrites` spells a few operations in simpler ones.
 - `lanes` finds the values that differ between lanes, and `fusion` those that need to be stored.
+  `triangles` finds the halves of matrices that are zero or unread.
 - `emitter` walks the graph, and hands each operation to its rule in `elementwise`, `indexing`,
   `reductions`, `linalg` or `control`. The rules work on lazy `arrays` that `memory` places, and
   write LLVM's `ir`.

@@ -20,8 +20,8 @@ T = TypeVar("T")
 _BYTE = np.dtype(np.uint8)
 
 
-def is_small(shape: Shape) -> bool:
-    """Whether an array of this shape is kept in registers."""
+def is_tiny(shape: Shape) -> bool:
+    """Whether an array of this shape is computed at once, in registers, on every processor."""
     return math.prod(shape) <= UNROLL**2 and all(size <= UNROLL for size in shape)
 
 
@@ -55,6 +55,8 @@ class Buffer:
     varying: bool
     pitch: int = 1
     """The distance from one element to the next. Those of other threads lie in between."""
+    tag: str = ""
+    """Metadata for its loads and stores, which tells LLVM that it overlaps no other buffer."""
     masks: list[Value] = dataclasses.field(default_factory=list)
     """Of the loops and branches that have it on loan. A store changes only the last one's lanes."""
 
@@ -110,7 +112,7 @@ class Buffer:
             type_ = type_ if self.pitch == 1 else f"[{self.pitch} x {type_}]"
             step = f"getelementptr inbounds {type_}, ptr {pointer}, {self.code.position(position)}"
             pointer = self.code.compute(step, INDEX, False).name
-        return f"ptr {pointer}, align {self.dtype.itemsize}"
+        return f"ptr {pointer}, align {self.dtype.itemsize}{self.tag}"
 
     def _addresses(self, position: Value) -> str:
         """The address of each lane's own element."""
@@ -134,7 +136,8 @@ def masked(buffers: Sequence[Buffer], mask: Value | None) -> Iterator[None]:
 
 
 class Registers:
-    """The elements of a small array. They go to the stack only if a computed index reads them."""
+    """The elements of a small array. They go to the stack only if a computed index reads them, and
+    on a GPU, whose stack is slow, only if they are too many to choose among."""
 
     def __init__(self, code: Code, values: Sequence[Value]) -> None:
         self._code, self._values = code, values
@@ -145,6 +148,11 @@ class Registers:
     def load(self, position: Position) -> Value:
         if isinstance(position, int) or len(self._values) == 1:
             return self._values[position if isinstance(position, int) else 0]
+        if self._code.processor.is_in_order and len(self._values) <= UNROLL**2:
+            chosen = self._values[0]
+            for place, value in enumerate(self._values[1:], 1):
+                chosen = position.equals(place).where(value, chosen)
+            return chosen
         if self._spilled is None:
             varying, dtype = any(value.varying for value in self._values), self._values[0].dtype
             self._spilled = Buffer.on_stack(self._code, len(self._values), dtype, varying)
@@ -176,6 +184,8 @@ class Array:
     """Whether each element takes a hash of its own."""
     roots: tuple["Array", ...] = ()
     """The square roots, of its own shape, that each of its elements has to wait for."""
+    is_read_above: bool = True
+    """If not, a copy leaves out the elements above the diagonal."""
 
     @classmethod
     def stored(cls, code: Code, shape: Shape, storage: Buffer | Registers) -> "Array":
@@ -215,6 +225,10 @@ class Array:
         """The array whose element at each index is this one's at `source(index)`."""
         return Array.derived(shape, lambda i: self.at(*source(i)), self, free=self.is_free)
 
+    def read_above(self, is_read: bool) -> "Array":
+        is_same = is_read == self.is_read_above
+        return self if is_same else dataclasses.replace(self, is_read_above=is_read)
+
     def in_registers(self) -> "Array":
         values = [self.at(*index) for index in np.ndindex(self.shape)]
         return Array.stored(self.code, self.shape, Registers(self.code, values))
@@ -227,7 +241,7 @@ class Array:
                 positions = code.intrinsic("smin", first + code.lane_numbers, self.size - 1)
                 buffer.store(self.at(positions), positions)
             return
-        for index in code.indices(self.shape):
+        for index in code.indices(self.shape, lower=not self.is_read_above):
             buffer.store(self.at(*index), flat(index, self.shape))
 
 

@@ -2,7 +2,7 @@
 
 `@run(pointers, heap, control)` finds its inputs, its outputs and its large constants through
 `pointers`. It adds its progress to `control[STEPS]`, and returns early once `control[STOP]` is not
-zero. It is the same for every CPU, and a `target` adds the entry point that calls it.
+zero. It runs on every CPU, and a `target` adds the entry point that calls it.
 """
 
 import dataclasses
@@ -16,9 +16,10 @@ from jaxbandits.kernel.arrays import Array, Buffer
 from jaxbandits.kernel.elementwise import ELEMENTWISE
 from jaxbandits.kernel.emitter import RULES, Emitter
 from jaxbandits.kernel.graph import CONTROL, Graph, Op, Var
-from jaxbandits.kernel.ir import TYPES, Code, Value
+from jaxbandits.kernel.ir import TYPES, Code, Processor, Value
 from jaxbandits.kernel.lanes import varying_variables
 from jaxbandits.kernel.memory import ALIGNMENT, Memory
+from jaxbandits.kernel.triangles import Triangles
 
 STOP, STEPS = range(2)
 
@@ -59,9 +60,9 @@ def _is_resizing_bitcast(op: Op) -> bool:
     return op.name == "bitcast_convert_type" and op.inputs[0].shape != op.outputs[0].shape
 
 
-def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
+def generate(graph: Graph, varies: Sequence[bool], lanes: int, processor: Processor) -> Module:
     """Write the module. `varies` marks the inputs with a value for each lane, as outputs have."""
-    code = Code(lanes)
+    code = Code(lanes, processor)
     inputs = [variable for variable, differs in zip(graph.inputs, varies, strict=True) if differs]
     varying = varying_variables(graph, inputs if lanes > 1 else [])
     sizes = [variable.size for variable in (*varying, *graph.outputs)]
@@ -90,7 +91,7 @@ def generate(graph: Graph, varies: Sequence[bool], lanes: int) -> Module:
         for number, variable in enumerate(graph.inputs)
     ]
     memory = Memory(code)
-    emitter = Emitter(graph, memory, varying, count_step)
+    emitter = Emitter(graph, memory, varying, Triangles(graph), count_step)
     for number, array in enumerate(constants.large(graph), len(graph.inputs + graph.outputs)):
         emitter.outside[id(array)] = buffer(number, Var(array.shape, array.dtype), False)
     for number, result in enumerate(emitter.run(graph, arguments)):

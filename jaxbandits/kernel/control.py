@@ -7,7 +7,7 @@ branches work in the buffers of their operands, so an array costs only what they
 
 from collections.abc import Iterable, Sequence
 
-from jaxbandits.kernel.arrays import Array, Buffer, flat, is_small
+from jaxbandits.kernel.arrays import Array, Buffer, flat
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import Op, Var
 from jaxbandits.kernel.in_place import edits
@@ -56,7 +56,8 @@ def _arrays(emitter: Emitter, variables: Sequence[Var], buffers: Sequence[Buffer
     arrays = []
     for variable, buffer in zip(variables, buffers, strict=True):
         array = Array.stored(emitter.code, variable.shape, buffer)
-        arrays.append(emitter.stored(array, variable) if is_small(variable.shape) else array)
+        is_small = emitter.code.is_small(variable.shape)
+        arrays.append(emitter.stored(array, variable) if is_small else array)
     return arrays
 
 
@@ -133,12 +134,12 @@ def _while(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
 @rule("cond")
 def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Array]:
     """A result that some branch edits or passes through stays in its operand's buffer."""
-    sources, variables = _sources(op), op.inputs[1:]
+    sources, variables = _sources(emitter, op), op.inputs[1:]
     operands = _detached(emitter, variables, operands, sources.values())
     arrays = dict(zip(variables, operands, strict=True))
 
     def buffer_for(output: Var) -> Buffer:
-        if is_small(output.shape):  # LLVM may do anything with a register that was never set
+        if emitter.code.is_small(output.shape):  # LLVM may do anything with an unset register
             return emitter.copy(emitter.zeros(output), output)
         if (source := sources.get(output)) is None:
             return emitter.buffer(output)
@@ -158,10 +159,10 @@ def _cond(emitter: Emitter, op: Op, which: Array, *operands: Array) -> list[Arra
     return _arrays(emitter, op.outputs, buffers)
 
 
-def _sources(op: Op) -> dict[Var, Var]:
+def _sources(emitter: Emitter, op: Op) -> dict[Var, Var]:
     """Pair the large results of a `cond` with operands that they are edits of, one to one."""
     sources: dict[Var, Var] = {}
     for result, operand in edits(op):
-        if not is_small(result.shape) and operand not in sources.values():
+        if not emitter.code.is_small(result.shape) and operand not in sources.values():
             sources.setdefault(result, operand)
     return sources

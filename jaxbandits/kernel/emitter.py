@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
-from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_small, masked
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_tiny, masked
 from jaxbandits.kernel.fusion import worth_storing
 from jaxbandits.kernel.graph import Graph, Var
 from jaxbandits.kernel.ir import Value
 from jaxbandits.kernel.memory import Memory
+from jaxbandits.kernel.triangles import Triangles
 
 Rule: TypeAlias = Callable[..., Array | Sequence[Array]]
 """Takes the emitter, the operation and its operands as arrays, and returns its results."""
@@ -42,15 +43,23 @@ class _Frame:
     """Its own buffers, in the order of their making. Small ones are never reused or listed."""
     live: dict[Var, Array] = dataclasses.field(default_factory=dict)
     """The variables that later operations will read."""
+    reread: set[Var] = dataclasses.field(default_factory=set)
+    """The variables that are worth storing."""
 
 
 class Emitter:
     """Writes the code of graphs into a function."""
 
     def __init__(
-        self, graph: Graph, memory: Memory, varying: set[Var], count_step: Callable[[], None]
+        self,
+        graph: Graph,
+        memory: Memory,
+        varying: set[Var],
+        triangles: Triangles,
+        count_step: Callable[[], None],
     ) -> None:
-        self.code, self.varying, self.count_step = memory.code, varying, count_step
+        self.code, self.varying, self.triangles = memory.code, varying, triangles
+        self.count_step = count_step
         self.reads_float_bits = any(
             op.name == "bitcast_convert_type" and op.inputs[0].dtype.kind == "f"
             for op in graph.walk()
@@ -76,15 +85,13 @@ class Emitter:
 
     def run(self, graph: Graph, arguments: Sequence[Array]) -> list[Array]:
         """Write the code of a graph, within a `frame` of its own."""
-        live, stored = self._frame.live, worth_storing(graph)
+        live, self._frame.reread = self._frame.live, worth_storing(graph)
         uses = Counter(graph.outputs + [variable for op in graph.ops for variable in op.inputs])
 
         def define(variables: Sequence[Var], arrays: Sequence[Array]) -> None:
             for variable, array in zip(variables, arrays, strict=True):
-                is_reread = variable in stored and not array.is_free
-                is_stored = is_reread or is_small(array.shape) or array.depth > _DEEPEST
                 if uses[variable]:
-                    live[variable] = self.stored(array, variable) if is_stored else array
+                    live[variable] = self._kept(array, variable)
 
         def consume(variable: Var) -> Array:
             if variable.constant is not None:
@@ -95,7 +102,9 @@ class Emitter:
         define(graph.inputs, arguments)
         for op in graph.ops:
             operands = [consume(variable) for variable in op.inputs]
-            if any(output.size for output in op.outputs):
+            if op in self.triangles.idle:
+                results: Array | Sequence[Array] = operands[self.triangles.idle[op]]
+            elif any(output.size for output in op.outputs):
                 results = RULES[op.name](self, op, *operands)
             else:
                 results = [self.zeros(output) for output in op.outputs]
@@ -128,9 +137,16 @@ class Emitter:
         """The same values, computed now. `variable` has their shape and type."""
         if not array.size:
             return self.zeros(variable)
-        if is_small(array.shape):
-            return array if isinstance(array.storage, Registers) else array.in_registers()
-        return Array.stored(self.code, array.shape, self.copy(array, variable))
+        if isinstance(array.storage, Registers):
+            return array
+        if self.code.is_small(array.shape):
+            return array.in_registers().read_above(array.is_read_above)
+        copy = Array.stored(self.code, array.shape, self.copy(array, variable))
+        return copy.read_above(array.is_read_above)
+
+    def is_reread(self, variable: Var) -> bool:
+        """Whether a variable of the graph that is being written is worth storing."""
+        return variable in self._frame.reread
 
     def writable(self, array: Array, variable: Var, others: Iterable[Array]) -> Buffer:
         """A buffer for `variable` that starts as `array`, and that the caller may overwrite.
@@ -151,6 +167,14 @@ class Emitter:
             return self.copy(array, variable)
         frame.live.update({name: self.stored(array, name) for name, array in readers.items()})
         return buffer
+
+    def _kept(self, array: Array, variable: Var) -> Array:
+        """The array as later operations will find it, which is stored if that is the cheaper."""
+        array = array.read_above(self.triangles.is_read_above(variable))
+        if variable in self.triangles.masks:
+            array = dataclasses.replace(array, is_free=True)
+        is_stored = (self.is_reread(variable) and not array.is_free) or is_tiny(array.shape)
+        return self.stored(array, variable) if is_stored or array.depth > _DEEPEST else array
 
     def _release_unread(self) -> None:
         frame = self._frame

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable
 
-from jaxbandits.kernel.arrays import is_small
+from jaxbandits.kernel.arrays import is_tiny
 from jaxbandits.kernel.elementwise import ELEMENTWISE
 from jaxbandits.kernel.graph import Graph, Op, Var
 
@@ -33,7 +33,7 @@ def worth_storing(graph: Graph) -> set[Var]:
         output = op.outputs[0]
         if op.name not in _VIEWS:
             stored.update(filter(is_reread, op.outputs))
-        is_lazy = output not in stored and not is_small(output.shape)
+        is_lazy = output not in stored and not is_tiny(output.shape)
         loops: dict[Hashable, float] = reads[output] if is_lazy else {op: output.size}
         for variable in op.inputs:
             if op.name in ELEMENTWISE and variable.shape == output.shape:
@@ -53,5 +53,5 @@ def _reads(op: Op, variable: Var) -> float:
     if op.name == "dot_general":
         contracted = op.params["dimension_numbers"][0][0]
         work = op.outputs[0].size * math.prod(op.inputs[0].shape[axis] for axis in contracted)
-        return variable.size if is_small(op.outputs[0].shape) else work  # one pass serves them all
+        return variable.size if is_tiny(op.outputs[0].shape) else work  # one pass serves them all
     return max(variable.size, op.outputs[0].size)

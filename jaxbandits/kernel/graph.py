@@ -59,6 +59,14 @@ class Graph:
             for graph in op.graphs.values():
                 yield from graph.walk()
 
+    def variables(self) -> Iterator[Var]:
+        """Yield every variable but the constants, including those of nested graphs."""
+        yield from self.inputs
+        for op in self.ops:
+            yield from op.outputs
+            for graph in op.graphs.values():
+                yield from graph.variables()
+
     def digest(self) -> str:
         """Hash the operations and constants. Names, comments and line numbers play no part."""
         numbers: dict[Var, int] = {}

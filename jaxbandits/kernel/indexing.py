@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, is_small
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat
 from jaxbandits.kernel.elementwise import maximum, minimum
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import Op, Shape, window_of
@@ -105,7 +105,7 @@ def _concatenate(emitter: Emitter, op: Op, *parts: Array) -> Array:
     code, (output,) = emitter.code, op.outputs
     axis = op.params["axis" if op.name == "stack" else "dimension"]
     values: dict[Position, Value] = {}
-    buffer, start = None if is_small(output.shape) else emitter.buffer(output), 0
+    buffer, start = None if code.is_small(output.shape) else emitter.buffer(output), 0
     for part in parts:
         for index in code.indices(part.shape) if buffer else np.ndindex(part.shape):
             place = inserted(index, axis, 0) if op.name == "stack" else index

@@ -5,7 +5,9 @@ each lane. Floating-point arithmetic is never reordered or contracted, so a run'
 depend on how many lanes there are.
 """
 
+import dataclasses
 import itertools
+import math
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +19,7 @@ from numpy.typing import DTypeLike
 from jaxbandits.kernel.graph import DType, Shape
 
 UNROLL = 4
-"""A loop of at most this many iterations is spelt out."""
+"""A loop of at most this many iterations is spelt out on every processor."""
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
 TYPES = {BOOL: "i1", np.dtype(np.float32): "float", np.dtype(np.float64): "double"} | {
@@ -25,8 +27,6 @@ TYPES = {BOOL: "i1", np.dtype(np.float32): "float", np.dtype(np.float64): "doubl
 }
 
 Operand: TypeAlias = "Value | float"
-Position: TypeAlias = "Value | int"
-Index: TypeAlias = tuple[Position, ...]
 
 
 def _instruction(
@@ -122,11 +122,29 @@ class Value:
         return self.code.compute(f"icmp ne {bits} {packed.name}, 0", BOOL, False)
 
 
+Position: TypeAlias = Value | int
+Index: TypeAlias = tuple[Position, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Processor:
+    """What the code has to know of a processor. No finite result depends on it."""
+
+    registers: int = 16
+    register_bytes: int = 32
+    order: int = UNROLL
+    """The order of the largest matrix that is kept in registers."""
+    is_in_order: bool = False
+    """Whether it starts instructions one by one, so that each costs a turn. A CPU looks ahead."""
+
+
 class Code:
     """The body of one LLVM function."""
 
-    def __init__(self, lanes: int, definitions: dict[str, str] | None = None) -> None:
-        self.lanes = lanes
+    def __init__(
+        self, lanes: int, processor: Processor, definitions: dict[str, str] | None = None
+    ) -> None:
+        self.lanes, self.processor = lanes, processor
         self.definitions = {} if definitions is None else definitions
         """The module's other functions and its constants, by name."""
         self.on_iteration: Callable[[], None] = lambda: None
@@ -141,6 +159,16 @@ class Code:
     def function(self, header: str) -> str:
         lines = (line if isinstance(line, str) else "\n".join(line) for line in self._lines)
         return "\n".join([f"define {header} {{", *self._allocations, *lines, "}"])
+
+    def is_small(self, shape: Shape) -> bool:
+        """Whether an array of this shape is stored in registers, if it is stored at all."""
+        order = self.processor.order
+        return math.prod(shape) <= order**2 and all(size <= order for size in shape)
+
+    def span(self, dtype: DType, varying: bool) -> int:
+        """The number of registers that a value takes."""
+        nbytes = dtype.itemsize * (self.lanes if varying else 1)
+        return math.ceil(nbytes / self.processor.register_bytes)
 
     def fresh(self, prefix: str = "%v") -> str:
         return f"{prefix}{next(self._numbers)}"
@@ -236,7 +264,7 @@ class Code:
         values = self.alike(*operands)
         name = f"@{label}.{self.suffix(values[0])}"
         if name not in self.definitions:
-            code = Code(self.lanes, self.definitions)
+            code = Code(self.lanes, self.processor, self.definitions)
             arguments = [Value(code, code.fresh(), value.dtype, value.varying) for value in values]
             code.write(f"ret {function(*arguments)}")
             header = f"internal {values[0].type} {name}({', '.join(map(str, arguments))})"
@@ -263,7 +291,15 @@ class Code:
             yield
             if self._loops > loops:
                 self.on_iteration()
-            self.write(f"br label %{head}\n{self.fresh('unreachable')}:")
+            self.write(f"br label %{head}{self._loop_hints()}\n{self.fresh('unreachable')}:")
+
+    def _loop_hints(self) -> str:
+        """On a GPU, unrolling a loop further or hoisting its loads would cost scarce registers."""
+        if not self.processor.is_in_order:
+            return ""
+        hints = '!{!"llvm.loop.unroll.disable"}, !{!"llvm.licm.disable"}'
+        self.definitions["!0"] = f"!0 = distinct !{{!0, {hints}}}"
+        return ", !llvm.loop !0"
 
     def loop(self, start: Position, stop: Position, step: int = 1) -> Iterator[Value]:
         """Yield a counter once. What is written meanwhile runs for each value of the range."""
@@ -281,16 +317,28 @@ class Code:
 
     def range(self, start: Position, stop: Position, step: int = 1) -> Iterator[Position]:
         """Like `loop`, but a short range is unrolled."""
-        if isinstance(start, int) and isinstance(stop, int) and stop - start <= UNROLL * step:
+        most = self.processor.order * step
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= most:
             return iter(range(start, stop, step))
         return self.loop(start, stop, step)
 
-    def indices(self, shape: Shape) -> Iterator[Index]:
-        """Loop over every index of `shape`. At most the last two axes are unrolled."""
+    def groups(self, count: int, size: int) -> Iterator[Sequence[Position]]:
+        """Loop over a range in groups of `size`, and then give the rest."""
+        whole = count - count % size if count > size else 0
+        for first in self.loop(0, whole, size) if whole else []:
+            yield [first + offset for offset in range(size)]
+        if whole < count:
+            yield range(whole, count)
+
+    def indices(self, shape: Shape, lower: bool = False) -> Iterator[Index]:
+        """Loop over every index of `shape`, or only over those of the `lower` triangles. No more
+        iterations are unrolled than a small matrix has elements."""
         if not shape:
             yield ()
             return
-        is_short = shape[0] == 1 or np.prod(shape) <= UNROLL**2
+        is_short = shape[0] == 1 or math.prod(shape) <= self.processor.order**2
         for first in (self.range if is_short else self.loop)(0, shape[0]):
-            for rest in self.indices(shape[1:]):
-                yield (first, *rest)
+            if lower and len(shape) == 2:
+                yield from ((first, column) for column in self.range(0, first + 1))
+            else:
+                yield from ((first, *rest) for rest in self.indices(shape[1:], lower))

@@ -16,6 +16,7 @@ from jaxbandits.kernel.graph import Graph, Var
 from jaxbandits.kernel.nvptx import Card
 from jaxbandits.kernel.runtime import Monitor, check_argument
 from jaxbandits.kernel.threads import WARP, Scope
+from jaxbandits.kernel.triangles import Triangles
 
 _SECONDS = 0.5
 """About the longest that a launch should take. A card that drives a display allows a few."""
@@ -33,9 +34,10 @@ class ThreadKernel:
         self._scopes = dict(zip(graph.inputs, scopes, strict=True))
         self._scopes |= dict.fromkeys((cut.is_fresh, cut.steps), Scope.ALL)
         self._scopes |= dict.fromkeys(cut.own.saved, Scope.THREAD)
+        triangles = Triangles(graph)
         self.modules = [
-            threads.generate(stage.graph, list(map(self._scope, stage.graph.inputs)), scope)
-            for stage, scope in ((cut.shared, Scope.GROUP), (cut.own, Scope.THREAD))
+            threads.generate(part, list(map(self._scope, part.inputs)), scope, triangles)
+            for part, scope in ((cut.shared.graph, Scope.GROUP), (cut.own.graph, Scope.THREAD))
         ]
         self.code = [card.compile(module) for module in self.modules]
         self.advance = jax.jit(self._advance, static_argnums=(0, 1))

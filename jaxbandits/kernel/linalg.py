@@ -10,8 +10,10 @@ from jaxbandits.kernel.elementwise import convert
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import Op, Shape
 from jaxbandits.kernel.ir import BOOL, UNROLL, Code, Index, Position, Value
-from jaxbandits.kernel.reductions import accumulate, strips
+from jaxbandits.kernel.reductions import accumulate
 from jaxbandits.kernel.special import multiply_add
+from jaxbandits.kernel.tiling import SPELT_OUT, Terms, strips
+from jaxbandits.kernel.triangles import Half
 
 _STRIP = 8
 """The number of independent sums in flight, which hides the latency of each addition."""
@@ -41,7 +43,25 @@ def _dot(emitter: Emitter, op: Op, a: Array, b: Array) -> list[Array]:
         return [totals[0] | (x & y) if dtype == BOOL else totals[0] + x * y]
 
     over = tuple(a.shape[axis] for axis in contracted[0])
-    return accumulate(emitter, op, [a, b], over, [emitter.code.constant(0, dtype)], step)
+    zero = emitter.code.constant(0, dtype)
+    return accumulate(emitter, op, [a, b], over, [zero], step, product=_terms(emitter, op))
+
+
+def _terms(emitter: Emitter, op: Op) -> Terms:
+    """Find the terms of a product that a triangular operand makes zero."""
+    contracted, batched = op.params["dimension_numbers"]
+    ends, kept = dict[str, int](), len(batched[0])
+    for x, summed, shared in zip(op.inputs, contracted, batched, strict=True):
+        free = [axis for axis in range(len(x.shape)) if axis not in (*summed, *shared)]
+        kept += len(free)
+        rows, columns, zeros = len(x.shape) - 2, len(x.shape) - 1, emitter.triangles.zeros(x)
+        if (tuple(summed), free[-1:]) == ((rows,), [columns]):
+            zeros = zeros.mirrored
+        elif (tuple(summed), free[-1:]) != ((columns,), [rows]):
+            continue
+        ends |= {"until" if side is Half.ABOVE else "since": kept - 1 for side in zeros}
+    a, b = (emitter.code.span(x.dtype, x in emitter.varying) for x in op.inputs)
+    return Terms(ends.get("since"), ends.get("until"), (a, b))
 
 
 class _Matrix:
@@ -59,18 +79,18 @@ class _Matrix:
 
 def _subtract_products(
     first: list[Value],
-    count: Position,
+    terms: tuple[Position, Position],
     varying: bool,
     left: Callable[[Position], list[Value]],
     right: Callable[[Position], list[Value]],
 ) -> list[Value]:
-    """Subtract Σ left(k)[m] right(k)[n], over k below `count`, from each first[m, n] by rows."""
+    """Subtract Σ left(k)[m] right(k)[n], over k in a range, from each first[m, n] by rows."""
 
     def step(k: Position, totals: list[Value]) -> list[Value]:
         pairs = itertools.product([-x for x in left(k)], right(k))
         return [multiply_add(*pair, total) for pair, total in zip(pairs, totals, strict=True)]
 
-    return fold(first[0].code.range(0, count), first, varying, step)
+    return fold(first[0].code.range(*terms), first, varying, step)
 
 
 def _less_products(total: Value, left: Sequence[Value], right: Sequence[Value]) -> Value:
@@ -81,19 +101,21 @@ def _less_products(total: Value, left: Sequence[Value], right: Sequence[Value]) 
 
 
 def _panels(code: Code, size: int, most: int) -> Iterator[Sequence[Position]]:
-    """Loop over a range in groups of `most`, and then give the rest. A small one is one group."""
-    whole = 0 if size <= UNROLL else size - size % most
-    for first in code.loop(0, whole, most) if whole else []:
-        yield [first + offset for offset in range(most)]
-    if whole < size:
-        yield range(whole, size)
+    """Loop over the rows of a matrix in groups. A small one is one group."""
+    return code.groups(size, size if size <= SPELT_OUT else most)
+
+
+def _strip(code: Code, buffer: Buffer) -> int:
+    """The number of rows or columns whose sums, across a panel, fit in the registers."""
+    room = code.processor.registers // code.span(buffer.dtype, buffer.varying)
+    return max(min((room - _PANEL - 1) // _PANEL, _STRIP), 1)
 
 
 @rule("cholesky")
 def _cholesky(emitter: Emitter, op: Op, a: Array) -> Array:
-    """As in JAX, the factor of an indefinite matrix is all NaN."""
+    """As in JAX, the factor of an indefinite matrix has NaN throughout its triangle."""
     code, (output,), size = emitter.code, op.outputs, a.shape[-1]
-    buffer, zero = emitter.buffer(output), code.constant(0, output.dtype)
+    buffer, needs_zeros = emitter.buffer(output), emitter.triangles.is_read_above(output)
 
     def factorise(batch: Index) -> None:
         c = _Matrix(buffer, a.shape, lambda i, j: (*batch, i, j))
@@ -101,32 +123,34 @@ def _cholesky(emitter: Emitter, op: Op, a: Array) -> Array:
         def remainders(rows: Sequence[Position], panel: Sequence[Position]) -> list[list[Value]]:
             """What the columns before the panel leave of these rows in each of its columns."""
             flattened = _subtract_products(
-                [a.at(*batch, i, j) for j in panel for i in rows],
-                panel[0],
+                [a.at(*batch, i, j) for i in rows for j in panel],
+                (0, panel[0]),
                 buffer.varying,
-                lambda k: [c[j, k] for j in panel],
                 lambda k: [c[i, k] for i in rows],
+                lambda k: [c[j, k] for j in panel],
             )
-            return [flattened[row :: len(rows)] for row in range(len(rows))]
+            return [flattened[n * len(panel) :][: len(panel)] for n in range(len(rows))]
 
         def eliminate(panel: Sequence[Position]) -> None:
             corner, scales = remainders(panel, panel), list[Value]()
 
-            def finish(i: Position, row: list[Value], count: int) -> None:
-                """Turn the first `count` remainders of row i into entries of the factor."""
-                for n, j in enumerate(panel[:count]):
-                    row[n] = _less_products(row[n], corner[n][:n], row) * scales[n]
-                    c[i, j], c[j, i] = row[n], zero
+            def finish(i: Position, row: list[Value], n: int) -> None:
+                """Turn the n-th remainder of row i into an entry of the factor."""
+                c[i, panel[n]] = row[n] = _less_products(row[n], corner[n][:n], row) * scales[n]
+                if needs_zeros:
+                    c[panel[n], i] = row[n].like(0)
 
             for n, (j, row) in enumerate(zip(panel, corner, strict=True)):
-                finish(j, row, n)
                 pivot = _less_products(row[n], row[:n], row)
                 c[j, j] = root = (pivot > 0).where(code.intrinsic("sqrt", pivot), math.nan)
                 scales.append(1 / root)
+                for i, lower in zip(panel[n + 1 :], corner[n + 1 :], strict=True):
+                    finish(i, lower, n)
             below = panel[-1] + 1
-            for rows in [] if below == size else strips(code, below, size, _STRIP // 2):
+            for rows in [] if below == size else strips(code, below, size, _strip(code, buffer)):
                 for i, row in zip(rows, remainders(rows, panel), strict=True):
-                    finish(i, row, len(panel))
+                    for n in range(len(panel)):
+                        finish(i, row, n)
 
         for panel in _panels(code, size, _PANEL):
             eliminate(panel)
@@ -134,7 +158,7 @@ def _cholesky(emitter: Emitter, op: Op, a: Array) -> Array:
         last = c[size - 1, size - 1]  # a NaN in any column reaches it
         is_definite = last.equals(last)
         with code.when((~is_definite).any()) if size > UNROLL else nullcontext():
-            for index in code.indices((size, size)):
+            for index in code.indices((size, size), lower=True):
                 c[index] = is_definite.where(c[index], math.nan)
 
     for batch in code.indices(a.shape[:-2]):
@@ -150,6 +174,8 @@ def _triangular_solve(emitter: Emitter, op: Op, a: Array, b: Array) -> Array:
     is_vector = len(b.shape) < len(a.shape)
     is_transposed = params["transpose_a"] == is_left
     columns = 1 if is_vector else b.shape[-1 if is_left else -2]
+    # If B is a triangle like A, so is X, as in an inverse. Its column j then begins at row j.
+    is_triangle = bool(emitter.triangles.zeros(op.outputs[0]))
 
     def ordered(i: Position) -> Position:
         return i if params["lower"] != is_transposed else size - 1 - i
@@ -159,30 +185,50 @@ def _triangular_solve(emitter: Emitter, op: Op, a: Array, b: Array) -> Array:
             return a.at(*batch, *(ordered(i), ordered(k))[:: -1 if is_transposed else 1])
 
         def place(i: Position, j: Position) -> Index:
-            pair = (ordered(i), j) if is_left else (j, ordered(i))
-            return (*batch, ordered(i)) if is_vector else (*batch, *pair)
+            pair = ordered(i), ordered(j) if is_triangle else j
+            return (*batch, pair[0]) if is_vector else (*batch, *pair[:: 1 if is_left else -1])
 
         x = _Matrix(buffer, b.shape, place)
 
-        def substitute(panel: Sequence[Position], strip: Sequence[Position]) -> None:
-            totals = _subtract_products(
-                [b.at(*place(i, j)) for i in panel for j in strip],
-                panel[0],
-                buffer.varying,
-                lambda k: [coefficient(i, k) for i in panel],
-                lambda k: [x[k, j] for j in strip],
-            )
-            for n, i in enumerate(panel):
-                row = [coefficient(i, k) for k in panel[:n]]
-                scale = None if params["unit_diagonal"] else 1 / coefficient(i, i)
-                for m, j in enumerate(strip):
-                    at = n * len(strip) + m
-                    total = _less_products(totals[at], row, totals[m :: len(strip)])
-                    x[i, j] = totals[at] = total if scale is None else total * scale
+        def scale_of(i: Position) -> Value | None:
+            return None if params["unit_diagonal"] else 1 / coefficient(i, i)
 
-        for strip in strips(code, 0, columns, _STRIP // 2):
-            for panel in _panels(code, size, _STRIP - 1 if len(strip) == 1 else _PANEL):
-                substitute(panel, strip)
+        def substitute(
+            panel: Sequence[Position],
+            scales: Sequence[Value | None],
+            strip: Sequence[Position],
+            first: Position,
+        ) -> None:
+            """Solve for a panel of rows in a strip of columns, which are zero before `first`."""
+            totals = _subtract_products(
+                [b.at(*place(i, j)) for j in strip for i in panel],
+                (first, panel[0]),
+                buffer.varying,
+                lambda k: [x[k, j] for j in strip],
+                lambda k: [coefficient(i, k) for i in panel],
+            )
+            for m, j in enumerate(strip):
+                column = totals[m * len(panel) :]
+                for n, (i, scale) in enumerate(zip(panel, scales, strict=True)):
+                    row = [coefficient(i, k) for k in panel[:n]]
+                    total = _less_products(column[n], row, column)
+                    x[i, j] = column[n] = total if scale is None else total * scale
+
+        if is_triangle:
+            for i, j in code.indices((size, size), lower=True):
+                x[j, i] = code.constant(0, buffer.dtype)
+        for panel in _panels(code, size, _STRIP - 1 if columns == 1 else _PANEL):
+            scales = list(map(scale_of, panel))
+            if size > SPELT_OUT:
+                until = panel[-1] + 1 if is_triangle else None
+                for strip in strips(code, 0, columns, _strip(code, buffer), until):
+                    substitute(panel, scales, strip, strip[0] if is_triangle else 0)
+            elif is_triangle:
+                for j in range(size):
+                    substitute(panel[j:], scales[j:], [j], j)
+            else:
+                for column in code.range(0, columns):
+                    substitute(panel, scales, [column], 0)
 
     for batch in code.indices(a.shape[:-2]):
         solve(batch)

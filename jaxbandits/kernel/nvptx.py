@@ -19,6 +19,9 @@ from jaxbandits.kernel import target, threads
 _BLOCK = 128
 """Threads in a block. A block of this size can be launched however many registers they take."""
 
+_ALIGNMENT = 16
+"""XLA aligns every array to at least this many bytes, so one load can take four floats."""
+
 _ENTRY = """
 define ptx_kernel void @runs({parameters}) nounwind {{
   %block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -47,9 +50,8 @@ class Card:
 
     def compile(self, module: threads.Module) -> str:
         """Turn a module into PTX, whose entry point is `runs`."""
-        entry = _ENTRY.format(
-            parameters=module.parameters, block=_BLOCK, call=module.call("%number")
-        )
+        parameters = module.parameters.replace("noalias", f"noalias align {_ALIGNMENT}")
+        entry = _ENTRY.format(parameters=parameters, block=_BLOCK, call=module.call("%number"))
         text = re.sub(r"(?m)^(define .*) \{$", rf"\1 {_FLUSH_TO_ZERO} {{", module.text + entry)
         machine = target.llvm_target("nvptx64-nvidia-cuda").create_target_machine(
             self.architecture, opt=2, codemodel="default"

@@ -5,7 +5,6 @@ rounding error grows with the logarithm of its length.
 """
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -13,12 +12,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, fold, is_small
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, fold
 from jaxbandits.kernel.elementwise import convert, maximum, minimum
 from jaxbandits.kernel.emitter import Emitter, rule
 from jaxbandits.kernel.graph import DType, Op, Shape
 from jaxbandits.kernel.indexing import inserted
 from jaxbandits.kernel.ir import BOOL, UNROLL, Code, Index, Position, Value
+from jaxbandits.kernel.tiling import Terms, tiles
 
 Step: TypeAlias = Callable[[Index, Index, Sequence[Value] | None], Sequence[Value]]
 """Takes an index of the result, an index of the terms, and the totals before that term, which are
@@ -27,9 +27,8 @@ Merge: TypeAlias = Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]]
 """Takes the totals of two stretches of terms, and returns those of both."""
 
 _FUSED_TERMS = 16
-"""A large result with at most this many terms in each element fuses into its consumer."""
-_TILE = 16
-"""The number of results that share one pass over the terms."""
+"""A result with more elements than this, and at most this many terms in each, fuses into its
+consumer."""
 _BRANCHES = 64
 """The most terms, or partial sums, that one node of a long sum's tree adds."""
 
@@ -66,19 +65,25 @@ def accumulate(
     step: Step,
     merge: Merge = _added,
     finish: Callable[[Sequence[Value]], list[Value]] = list,
+    product: Terms | None = None,
 ) -> list[Array]:
     """Fold `step` over the indices of `over`, for each element of the operation's results.
 
     `first` has the starting totals. The first ones that `finish` gives become the results, and any
-    others are scratch. Only a long sum needs `merge`.
+    others are scratch. Only a long sum needs `merge`. A `product` describes its terms.
     """
-    code, shape, terms = emitter.code, op.outputs[0].shape, math.prod(over)
-    if terms <= UNROLL or (terms <= _FUSED_TERMS and math.prod(shape) > _TILE):
+    code, output, count = emitter.code, op.outputs[0], math.prod(over)
+    shape, terms = output.shape, product or Terms()
+    varying = output in emitter.varying
+    gains_by_tiles = product is not None and emitter.is_reread(output)
+    is_long_enough = output.size > _FUSED_TERMS or code.processor.is_in_order
+    is_fused = count <= _FUSED_TERMS and is_long_enough and not gains_by_tiles
+    if is_fused or count <= UNROLL or (code.is_small(shape) and code.is_small((count,))):
 
         def element(number: int, index: Index) -> Value:
             totals = None
             for term in np.ndindex(over):
-                totals = step(index, term, totals)
+                totals = totals if terms.are_zero(index, term) else step(index, term, totals)
             return finish(totals or first)[number]
 
         return [
@@ -95,20 +100,24 @@ def accumulate(
             pairs = zip(_grouped(a, len(first)), _grouped(b, len(first)), strict=True)
             return [total for pair in pairs for total in merge(*pair)]
 
-        varying, start = op.outputs[0] in emitter.varying, first * len(tile)
+        start = first * len(tile)
         if op.params.get("is_long"):
             totals = _fold_as_tree(over, start, varying, advance, join)
+        elif (needed := terms.range(tile, count)) != (0, count):
+            totals = fold(((term,) for term in code.range(*needed)), start, varying, advance)
         else:
             totals = fold(_terms(code, over, sources, varying), start, varying, advance)
         return [finish(own) for own in _grouped(totals, len(first))]
 
     storages: Sequence[Buffer | Registers]
-    if is_small(shape):
+    if code.is_small(shape):  # LLVM drops the totals that nothing reads
         columns = list(zip(*totals_of(list(np.ndindex(shape))), strict=True))
         storages = [Registers(code, column) for column in columns[: len(op.outputs)]]
     else:
         storages = buffers = [emitter.buffer(output) for output in op.outputs]
-        for tile in tiles(code, shape):
+        span = sum(code.span(total.dtype, varying) for total in first)
+        lower = not any(map(emitter.triangles.is_read_above, op.outputs))
+        for tile in tiles(code, shape, span, terms, count, lower):
             for index, totals in zip(tile, totals_of(tile), strict=True):
                 for buffer, total in zip(buffers, totals, strict=False):
                     buffer.store(total, flat(index, shape))
@@ -116,11 +125,15 @@ def accumulate(
 
 
 def _terms(code: Code, over: Shape, sources: Sequence[Array], varying: bool) -> Iterator[Index]:
-    """Loop over the terms of a reduction, taking a vector's square roots one iteration early.
+    """Loop over the terms of a reduction.
 
-    A square root is slow, and the instructions that wait for one keep the processor from starting
-    the next.
+    A GPU takes a few terms in each iteration, which share the loop's instructions and wide loads.
+    A CPU takes a vector's square roots one iteration early. A square root is slow, and the
+    instructions that wait for one keep it from starting the next.
     """
+    if code.processor.is_in_order and len(over) == 1:
+        yield from ((term,) for group in code.groups(over[0], UNROLL) for term in group)
+        return
     roots = {
         root: None for x in sources for root in x.roots if root.shape == over and len(over) == 1
     }
@@ -165,30 +178,6 @@ def _fold_as_tree(
 
 def _grouped(values: Sequence[Value], size: int) -> list[list[Value]]:
     return [list(values[start : start + size]) for start in range(0, len(values), size)]
-
-
-def strips(code: Code, start: Position, stop: int, most: int) -> Iterator[list[Position]]:
-    """Loop over a range in groups of at most `most`. The last group may repeat its last member."""
-    size = math.ceil(stop / math.ceil(stop / most))
-    if start == 0 and size == stop:
-        yield list(range(stop))
-        return
-    is_even = start == 0 and stop % size == 0
-    for first in code.loop(start, stop, size):
-        members = [first + offset for offset in range(size)]
-        yield [member if is_even else minimum(member, member.like(stop - 1)) for member in members]
-
-
-def tiles(code: Code, shape: Shape) -> Iterator[list[Index]]:
-    """Loop over the indices of `shape` in blocks of its last two axes, which share their loads."""
-    if len(shape) == 1:
-        for columns in strips(code, 0, shape[0], _TILE // 2):
-            yield [(column,) for column in columns]
-        return
-    for outer in code.indices(shape[:-2]):
-        for rows in strips(code, 0, shape[-2], UNROLL):
-            for columns in strips(code, 0, shape[-1], _TILE // len(rows)):
-                yield [(*outer, *place) for place in itertools.product(rows, columns)]
 
 
 def _term(x: Array, axes: Sequence[int], index: Index, term: Index) -> Value:

@@ -144,7 +144,7 @@ def _machine_code(
             name, heap_bytes = json.loads(content)
             if code := cache.read(kernels, name):
                 return code, heap_bytes
-    module = codegen.generate(graph, varies, lanes)
+    module = codegen.generate(graph, varies, lanes, target.processor)
     code = cache.machine_code(module.text, target, kernels)
     if note:
         found = cache.name_of_code(module.text, target), module.heap_bytes

@@ -58,8 +58,9 @@ def cut(graph: Graph, varies: Sequence[bool], room: int) -> Stages:
     while count != len(own):  # a step's result may make the next step's inputs a run's own
         count = len(own)
         own.update(b for a, b in zip(loop.inputs, body.inputs, strict=True) if a in own)
-        shared_step, own_step = _divide(body.ops, own)
+        _divide(body.ops, own)
         own.update(b for a, b in zip(body.outputs, body.inputs[split:], strict=True) if a in own)
+    shared_step, own_step = _divide([part for op in body.ops for part in _parted(op, own)], own)
     is_own = [carried in own for carried in body.inputs[split:]]
     is_shared = [not flag for flag in is_own]
     own.update(itertools.compress(loop.outputs, is_own))
@@ -135,6 +136,43 @@ def _divide(ops: Iterable[Op], own: set[Var]) -> tuple[list[Op], list[Op]]:
         if not is_shared or is_fixed or op.name == "broadcast_in_dim":
             own_ops.append(op)
     return shared_ops, own_ops
+
+
+def _parted(op: Op, own: set[Var]) -> list[Op]:
+    """Take out of a run's own `scan` the reductions that are the same for its whole group, such as
+    the best mean of each round. They get a `scan` before it, whose rows it reads."""
+    if op.name != "scan" or own.isdisjoint(op.inputs):
+        return [op]
+    body, first = op.graphs["jaxpr"], op.params["num_consts"]
+    given = dict(zip(body.inputs, op.inputs, strict=True))
+    inner = {variable for variable, operand in given.items() if operand in own}
+    inner.update(body.inputs[first:][: op.params["num_carry"]])
+    shared_ops = _divide(body.ops, inner)[0]
+    reductions = [one for one in shared_ops if _is_worth_handing(one)]
+    if not reductions:
+        return [op]
+    rows = [row for one in reductions for row in one.outputs]
+    stacks = [Var((op.params["length"], *row.shape), row.dtype) for row in rows]
+    step = _closed(shared_ops, rows)
+    inputs = [variable for variable in body.inputs if variable in step.inputs]
+    constants = len(set(inputs) & set(body.inputs[:first]))
+    before = Op(
+        "scan",
+        [given[variable] for variable in inputs],
+        stacks,
+        _scan_parameters(constants, 0, op.params["length"]),
+        {"jaxpr": dataclasses.replace(step, inputs=inputs)},
+    )
+    rest = Graph(
+        body.inputs + rows, [one for one in body.ops if one not in reductions], body.outputs
+    )
+    graphs = {"jaxpr": without_dead_code(rest)}
+    return [before, dataclasses.replace(op, inputs=op.inputs + stacks, graphs=graphs)]
+
+
+def _is_worth_handing(op: Op) -> bool:
+    is_reduction = op.name.startswith(("reduce", "argm"))
+    return is_reduction and not op.outputs[0].shape and op.inputs[0].size > 1
 
 
 def _closed(ops: list[Op], outputs: list[Var]) -> Graph:

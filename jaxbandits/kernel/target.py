@@ -7,6 +7,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from jaxbandits.kernel.ir import Processor
+
 _ENTRY = """
 define void @main(ptr %table, i64 %rows, i64 %columns, ptr %heap, ptr %control) {{
 entry:
@@ -65,6 +67,11 @@ class Target:
     def vector_bytes(self) -> int:
         features = self.features.split(",")
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+
+    @property
+    def processor(self) -> Processor:
+        has_many = self.vector_bytes == 64 or self.architecture == "aarch64"
+        return Processor(32 if has_many else 16, self.vector_bytes)
 
     def machine(self) -> Any:
         target = llvm_target(self.triple)

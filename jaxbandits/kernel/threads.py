@@ -16,11 +16,15 @@ from jaxbandits.kernel import codegen  # noqa: F401 (it registers the rules)
 from jaxbandits.kernel.arrays import Array, Buffer
 from jaxbandits.kernel.emitter import Emitter
 from jaxbandits.kernel.graph import DType, Graph, Var
-from jaxbandits.kernel.ir import INDEX, Code, Value
+from jaxbandits.kernel.ir import INDEX, Code, Processor, Value
 from jaxbandits.kernel.memory import Memory
+from jaxbandits.kernel.triangles import Triangles
 
 WARP = 32
 """The threads that execute together. Their accesses to neighbouring addresses are one transfer."""
+
+PROCESSOR = Processor(registers=64, register_bytes=4, order=10, is_in_order=True)
+"""A thread may have 255 registers, which hold the few matrices of a run. A tile takes fewer."""
 
 _LOCAL_BYTES = 1024
 """Buffers of up to half this size lie on a thread's stack, which the GPU caches best, until they
@@ -62,16 +66,21 @@ class Module:
 class _ThreadMemory(Memory):
     """`%heap` is the warp's part of the scratch array, in which its threads' elements alternate."""
 
-    def __init__(self, code: Code, lane: Value, destinations: dict[Var, Buffer]) -> None:
+    def __init__(
+        self, code: Code, lane: Value, destinations: dict[Var, Buffer], idle: set[Var]
+    ) -> None:
+        """The `idle` variables are used too seldom to deserve the stack."""
         super().__init__(code)
-        self._lane, self._destinations, self._local_bytes = lane, destinations, 0
+        self._lane, self._destinations, self._idle = lane, destinations, idle
+        self._local_bytes = 0
 
     def allocate(self, variable: Var, varying: bool) -> Buffer:
         return self._destinations.pop(variable, None) or super().allocate(variable, varying)
 
-    def _reserve(self, nbytes: int) -> str:
-        if nbytes > min(_LOCAL_BYTES // 2, _LOCAL_BYTES - self._local_bytes):
-            return super()._reserve(nbytes)
+    def _reserve(self, variable: Var, nbytes: int) -> str:
+        room = min(_LOCAL_BYTES // 2, _LOCAL_BYTES - self._local_bytes)
+        if nbytes > room or variable in self._idle:
+            return super()._reserve(variable, nbytes)
         self._local_bytes += nbytes
         return self.code.allocate("i8", nbytes)
 
@@ -82,9 +91,9 @@ class _ThreadMemory(Memory):
         return Buffer(self.code, pointer, dtype, varying, WARP)
 
 
-def generate(graph: Graph, inputs: Sequence[Scope], outputs: Scope) -> Module:
+def generate(graph: Graph, inputs: Sequence[Scope], outputs: Scope, triangles: Triangles) -> Module:
     """Write the module, given the scope of each input and that of all the outputs."""
-    code = Code(lanes=1)
+    code = Code(1, PROCESSOR)
     number, sizes = Value(code, "%number", INDEX, False), Buffer(code, "%array0", INDEX, False)
     with code.when(number >= sizes.load(0)):
         code.write(f"ret void\n{code.fresh('unreachable')}:")
@@ -104,21 +113,18 @@ def generate(graph: Graph, inputs: Sequence[Scope], outputs: Scope) -> Module:
         Array.stored(code, variable.shape, own_part(position, variable, scope))
         for position, (variable, scope) in enumerate(zip(graph.inputs, inputs, strict=True), 1)
     ]
-    buffers = [
-        own_part(position, variable, outputs)
-        for position, variable in enumerate(graph.outputs, 1 + len(arguments))
-    ]
+    places = list(enumerate(graph.outputs, 1 + len(arguments)))
     finding_the_heap: list[str] = []  # which takes its size, and that is known last
     code.write(finding_the_heap)
     # A loop writes the rows that it stacks once, so they can go straight to their output.
-    scans = [op for op in graph.ops if op.name == "scan"]
+    scans = [op for op in graph.walk() if op.name == "scan"]
     stacks = {stack for op in scans for stack in op.outputs[op.params["num_carry"] :]}
-    destinations = {
-        v: buffer for v, buffer in zip(graph.outputs, buffers, strict=True) if v in stacks
-    }
-    memory = _ThreadMemory(code, lane, destinations)
-    results = Emitter(graph, memory, set(), lambda: None).run(graph, arguments)
-    for result, buffer in zip(results, buffers, strict=True):
+    early = {place: own_part(place, v, outputs) for place, v in places if v in stacks}
+    destinations = {v: early[place] for place, v in places if place in early}
+    memory = _ThreadMemory(code, lane, destinations, stacks | _in_branches(graph))
+    results = Emitter(graph, memory, set(), triangles, lambda: None).run(graph, arguments)
+    for result, (place, variable) in zip(results, places, strict=True):
+        buffer = early.get(place) or own_part(place, variable, outputs)
         if result.storage is not buffer:
             result.copy_to(buffer)
     code.write("ret void")
@@ -134,6 +140,12 @@ def generate(graph: Graph, inputs: Sequence[Scope], outputs: Scope) -> Module:
         [*((variable, outputs) for variable in graph.outputs), scratch],
         last + 1,
     )
+
+
+def _in_branches(graph: Graph) -> set[Var]:
+    """The variables of the branches of each `cond`."""
+    conds = [op for op in graph.walk() if op.name == "cond"]
+    return {v for op in conds for branch in op.graphs.values() for v in branch.variables()}
 
 
 def _parameters(count: int) -> str:

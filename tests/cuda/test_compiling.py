@@ -126,6 +126,14 @@ def test_a_threads_state_is_small(name):
     assert "threefry" not in kernel.modules[1].text
 
 
+@pytest.mark.parametrize(("dim", "arms"), [(2, 50), (5, 5), (10, 10), (10, 100)])
+def test_a_linear_runs_matrices_stay_in_registers(dim, arms):
+    world = {"dim": dim, "arms": {"count": arms}}
+    own = kernel_of(world, {"name": "lb-weight-ucb"} | GAMMAS)[0].code[1]
+    report = h100.assembled(own)
+    assert (report["spills"], report["stack"], ".local" in own) == (0, 0, False)
+
+
 def test_xla_takes_the_launch():
     kernel, _ = kernel_of({}, {"name": "lb-weight-ucb"} | GAMMAS)
     given = [np.zeros((1, 1, *one.shape), one.dtype) for one in kernel._graph.inputs]

@@ -11,6 +11,7 @@ from jax import lax
 
 from jaxbandits.jaxprs import PROGRESS
 from jaxbandits.kernel import cache, codegen, target
+from jaxbandits.kernel.ir import Processor
 from jaxbandits.kernel.runtime import Kernel, Monitor
 from tests.kernel.harness import assert_same, by_xla, compiled, graph_of
 
@@ -52,7 +53,7 @@ def test_code_for_an_older_processor_agrees(cpu):
     ],
 )
 def test_it_compiles_for_other_processors(triple, cpu, magic):
-    module = codegen.generate(graph_of(sample, X[0])[0], [True], lanes=16)
+    module = codegen.generate(graph_of(sample, X[0])[0], [True], 16, Processor())
     assert target.Target(triple, cpu).compile(module.text).startswith(magic)
 
 
@@ -61,7 +62,7 @@ def test_spilled_vectors_do_not_straddle_cache_lines():
         start = [x + n for n in range(40)]  # more than the registers hold
         return sum(lax.fori_loop(0, 99, lambda _, y: [y[n] * y[n - 1] for n in range(40)], start))
 
-    module = codegen.generate(graph_of(function, np.float32(1))[0], [True], lanes=32)
+    module = codegen.generate(graph_of(function, np.float32(1))[0], [True], 32, Processor())
     code = target.Target("x86_64-unknown-linux-gnu", "skylake-avx512").compile(module.text)
     assert bytes.fromhex("48 83 e4 c0") in code  # and $-64, %rsp
 
@@ -84,7 +85,7 @@ def test_an_update_in_a_loop_is_made_in_place():
     def function(x):
         return lax.fori_loop(0, 9, lambda i, big: big.at[i].set(x + big[i - 1]), jnp.zeros(1000))
 
-    module = codegen.generate(graph_of(function, np.float32(1))[0], [True], lanes=8)
+    module = codegen.generate(graph_of(function, np.float32(1))[0], [True], 8, Processor())
     assert module.heap_bytes == 1000 * 8 * 4
 
 

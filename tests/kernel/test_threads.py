@@ -99,6 +99,26 @@ def test_the_draws_are_made_once_for_each_group():
     assert (cut.length, cut.capacity, len(cut.shared.saved), len(cut.own.saved)) == (STEPS, 3, 2, 3)
 
 
+def test_a_reduction_inside_the_rounds_is_made_once_for_each_group():
+    def function(table, seed, own):
+        def step(number, total):
+            def play(total, u):
+                means = table * (u + seed)
+                return total + means.max() - means[jnp.int32(total) % 300] * own[0], total
+
+            with jax.named_scope(PROGRESS):
+                total, history = lax.scan(play, total, jnp.arange(5.0) - number, reverse=True)
+            return total + history[1]
+
+        return lax.fori_loop(0, STEPS, step, own[1])
+
+    kernel, call = compiled(function, room=50)
+    shared, own = kernel._stages.shared, kernel._stages.own
+    assert "reduce_max" in {op.name for op in shared.graph.walk()}
+    assert "reduce_max" not in {op.name for op in own.graph.walk()}
+    assert_same(call(), by_xla(function), scale=100)
+
+
 def test_no_two_threads_write_the_same_byte():
     overlaps = []
 
