@@ -18,6 +18,7 @@ import jaxbandits as jb
 from jaxbandits.backends import on_kernel, on_xla, program, stored_traces
 from jaxbandits.experiments import reading
 from jaxbandits.kernel import cache, codegen, provenance
+from jaxbandits.kernel.ir import Processor
 from jaxbandits.plan import chunk, run_constants
 from jaxbandits.plan.grids import find_grids
 from jaxbandits.policies import rules, uniform
@@ -227,8 +228,8 @@ def test_a_stored_trace_compiles_to_the_same_text(policy, traces):
         found = stored_traces.read(NAME)
         assert jax.tree.flatten(found.outputs) == jax.tree.flatten(made.outputs)
         assert found.graph.digest() == made.digest
-        varies = [True] * len(graph.inputs)
-        assert codegen.generate(found.graph, varies, 8) == codegen.generate(graph, varies, 8)
+        rest = [True] * len(graph.inputs), 8, Processor()
+        assert codegen.generate(found.graph, *rest) == codegen.generate(graph, *rest)
 
 
 WATCHED = """
