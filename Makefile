@@ -56,5 +56,6 @@ $(VENV)/.installed-test $(VENV)/.installed-docs: $(VENV)/.installed-%: pyproject
 $(VENV)/.installed-cuda: $(VENV)/.installed-test
 	version=$$($(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)'); \
 	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/cuda \
-		jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version nvidia-cuda-nvcc nvidia-nvvm
+		jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version \
+		nvidia-cuda-nvcc nvidia-nvvm nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl
 	touch $@

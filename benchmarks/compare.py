@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
@@ -20,6 +21,7 @@ NAMES = {
     "numpy_loop": "NumPy loop",
     "bayesian": "bayesianbandits",
     "c_kernel": "C kernel",
+    "cuda_kernel": "CUDA kernel",
 }
 
 Heat = tuple[str, Sequence[Entrant]]
@@ -53,23 +55,24 @@ def backends() -> bool:
 
 
 def card() -> bool:
-    """A sweep that is wide enough to fill a GPU, and one that is not."""
+    """Sweeps that are wide enough to fill a GPU, and one that is not."""
     with process(1) as pool:
         if pool.submit(_platform).result() == "cpu":
             print("Skipped: JAX has no GPU here.\n")
             return True
-    works = replace(LINEAR, trials=3200), replace(LOGISTIC, trials=1024), LINEAR.fewer(1, 20)
-    contenders = {"product": 2, "product_on_xla": 1, "plain_jax": 1}
+    wide = replace(LINEAR, trials=3200)
+    rivals = {
+        wide: ["cuda_kernel", "product_on_xla", "plain_jax"],
+        replace(wide, dim=10, trials=1024): ["cuda_kernel", "plain_jax"],
+        replace(LOGISTIC, trials=1024): ["product_on_xla"],  # plain JAX would keep every round
+        LINEAR.fewer(1, 20): ["product_on_xla", "plain_jax"],
+    }
     return _report(
         (
-            work.policy,
-            [
-                Entrant(module, work, repeats)
-                for module, repeats in contenders.items()
-                if not (work.logistic and module == "plain_jax")  # it keeps every round
-            ],
+            f"{work.policy}, d = {work.dim}",
+            [Entrant("product", work, 2), *(Entrant(module, work, 1) for module in modules)],
         )
-        for work in works
+        for work, modules in rivals.items()
     )
 
 
@@ -92,12 +95,18 @@ def sweeps() -> bool:
 
 
 def dimensions() -> bool:
-    """Both contenders do the same runs."""
-    works = replace(LINEAR, dim=10), replace(LINEAR.fewer(8, 4), dim=50, arms=200)
+    works = [
+        *(replace(LINEAR, dim=dim, trials=trials) for dim, trials in ((5, 20), (10, 10), (20, 4))),
+        replace(LINEAR.fewer(16, 2), dim=50, arms=200),
+    ]
     return _report(
         (
             f"d = {work.dim}, {work.arms} arms",
-            [Entrant("product", work, 1), Entrant("plain_jax", work, 0)],
+            [
+                Entrant("product", work, 2),
+                Entrant("c_kernel", work, 2),
+                Entrant("plain_jax", work.fewer(8 if work.dim == 50 else 32, 2), 0),
+            ],
         )
         for work in works
     )
@@ -143,6 +152,8 @@ def obstacle(module: str) -> str | None:
         return "it is not installed; the `bench` extra has it"
     if module == "c_kernel" and shutil.which("cc") is None:
         return "there is no C compiler named `cc`"
+    if module == "cuda_kernel" and import_module("benchmarks.cuda_kernel").nvcc() is None:
+        return "there is no `nvcc`"
     return None
 
 

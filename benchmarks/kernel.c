@@ -8,10 +8,10 @@ void trial(int horizon, float ridge,
            const float *restrict radius, /* (horizon, LANES) */
            const float *restrict theta,  /* (horizon, 2) */
            const float *restrict noise,  /* (horizon) */
-           const float *restrict x,      /* (ARMS): their first coordinates */
-           const float *restrict y,      /* (ARMS): their second */
+           const float *restrict arms,   /* (2, ARMS) */
            float *restrict regret)       /* (LANES): added to */
 {
+    const float *x = arms, *y = arms + ARMS;
     float xx[ARMS], xy[ARMS], yy[ARMS];
     for (int k = 0; k < ARMS; k++)
         xx[k] = x[k] * x[k], xy[k] = x[k] * y[k], yy[k] = y[k] * y[k];

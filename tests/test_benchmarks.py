@@ -8,12 +8,13 @@ import pytest
 
 from benchmarks import compare
 from benchmarks.timing import Entrant, Timing, time_call
-from benchmarks.work import Work
+from benchmarks.work import Work, discounts
 
 LINEAR = Work("lb-weight-ucb", (0.9, 0.98), trials=20, horizon=500)
 WORKS = {
     "linear": LINEAR,
     "paths": replace(LINEAR, swept="path_length", values=(2.0, 10.0), dim=3),
+    "wide": replace(LINEAR, values=discounts(16), dim=6),
     "glb": replace(LINEAR, policy="glb-weight-ucb"),
     "scb": replace(LINEAR, policy="scb-weight-ucb"),
 }
@@ -28,7 +29,8 @@ def ours(work: Work) -> Timing:
 @pytest.mark.parametrize(
     ("name", "module"),
     [
-        *((name, module) for name in WORKS for module in ("plain_jax", "numpy_loop")),
+        *((n, module) for n in WORKS if n != "wide" for module in ("plain_jax", "numpy_loop")),
+        ("wide", "c_kernel"),
         *(("linear", module) for module in ("c_kernel", "bayesian", "live_agent")),
     ],
 )

@@ -16,7 +16,7 @@ import numpy as np
 
 from jaxbandits.kernel import target, threads
 
-_BLOCK = 128
+BLOCK = 128
 """Threads in a block. A block of this size can be launched however many registers they take."""
 
 _ALIGNMENT = 16
@@ -51,7 +51,7 @@ class Card:
     def compile(self, module: threads.Module) -> str:
         """Turn a module into PTX, whose entry point is `runs`."""
         parameters = module.parameters.replace("noalias", f"noalias align {_ALIGNMENT}")
-        entry = _ENTRY.format(parameters=parameters, block=_BLOCK, call=module.call("%number"))
+        entry = _ENTRY.format(parameters=parameters, block=BLOCK, call=module.call("%number"))
         text = re.sub(r"(?m)^(define .*) \{$", rf"\1 {_FLUSH_TO_ZERO} {{", module.text + entry)
         machine = target.llvm_target("nvptx64-nvidia-cuda").create_target_machine(
             self.architecture, opt=2, codemodel="default"
@@ -66,7 +66,7 @@ class Card:
         self, code: str, count: int, inputs: Sequence[jax.Array], sizes: Sequence[int]
     ) -> Sequence[jax.Array]:
         """Run `count` threads, within `jax.jit`. The results are bytes, of the given sizes."""
-        numbers = {"grid_x": math.ceil(count / _BLOCK), "block_x": _BLOCK, "shared_mem_bytes": 0}
+        numbers = {"grid_x": math.ceil(count / BLOCK), "block_x": BLOCK, "shared_mem_bytes": 0}
         numbers |= dict.fromkeys(("grid_y", "grid_z", "block_y", "block_z"), 1)
         shapes = [jax.ShapeDtypeStruct((size,), np.uint8) for size in sizes]
         # This call is internal to XLA. It passes a pointer to each input, and then to each output.

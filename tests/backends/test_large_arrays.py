@@ -12,6 +12,7 @@ import pytest
 import jaxbandits as jb
 from jaxbandits.experiments import reading
 from jaxbandits.kernel import codegen
+from jaxbandits.kernel.ir import Processor
 from jaxbandits.plan import chunk
 from jaxbandits.run.job import Job
 from tests.helpers import python, simulate
@@ -54,7 +55,7 @@ def test_a_policys_array_is_read_where_it_lies_and_as_it_was():
     finally:
         tracemalloc.stop()
     graph = tasks({}, policy)[0].chunk.recipe.program.trace.graph
-    assert len(codegen.generate(graph, [False] * len(graph.inputs), 1).text) < 200_000
+    assert len(codegen.generate(graph, [False] * len(graph.inputs), 1, Processor()).text) < 200_000
 
     assert agent.select(np.eye(3, 2)) == first[0]
     table[:5] = (table[:5] + 1) % 3

@@ -1,11 +1,14 @@
 """What an H100 would be given. These need CUDA's compilers but no card: `make test-cuda`."""
 
+import dataclasses
 import re
 
 import jax
 import numpy as np
 import pytest
 
+from benchmarks import cuda_kernel
+from benchmarks.work import LINEAR as SWEEP
 from jaxbandits.backends import on_card, on_xla
 from jaxbandits.kernel import elementwise
 from jaxbandits.kernel.launches import ThreadKernel
@@ -132,6 +135,13 @@ def test_a_linear_runs_matrices_stay_in_registers(dim, arms):
     own = kernel_of(world, {"name": "lb-weight-ucb"} | GAMMAS)[0].code[1]
     report = h100.assembled(own)
     assert (report["spills"], report["stack"], ".local" in own) == (0, 0, False)
+
+
+def test_the_benchmarks_own_kernel_compiles_and_is_launched():
+    work = dataclasses.replace(SWEEP, dim=10)
+    assert h100.assembled(cuda_kernel.ptx(work))["stack"] == 0
+    text, _ = h100.compiled(cuda_kernel.regrets(work), [np.uint32(0)])
+    assert text.count("__gpu$xla.gpu.ptx") == 1
 
 
 def test_xla_takes_the_launch():
