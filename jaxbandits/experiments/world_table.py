@@ -101,7 +101,7 @@ class WorldTable(abc.ABC):
 
     def _rule_columns(self, table: Mapping[str, Any], settled: Mapping[str, Any]) -> dict[str, Any]:
         """The value of each setting that follows the horizon, and the numbers of its rule."""
-        values, given = dict(sweep.leaves(settled)), {}
+        values, given = dict(sweep.leaves(settled)), dict[sweep.Path, Any]()
         for path, rule in following.rules(table):
             given |= {path: values[path]} | dict(sweep.leaves(rule, path))
         return {self.column(path): v for path, v in given.items() if not isinstance(v, str)}

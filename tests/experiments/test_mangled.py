@@ -21,6 +21,7 @@ seed = 1
 dtype = "auto"
 checkpoints = 4
 record = ["action"]
+scaling = { worst = ["radius"], tune = "gamma", along = "horizon" }
 
 [[environment]]
 label = "a"
@@ -57,6 +58,7 @@ base = { name = "tests.own:Greedy", epsilon = 0.2 }
 name = "lb-weight-ucb"
 gamma = { from = 0.9, to = 0.99, count = 2, scale = "discount" }
 assume = { noise = { times = 2 }, radius = 1 }
+ridge = { of = "horizon", power = 0, times = { of = "horizon", power = 0.1 } }
 """
 ON_DATA = """
 [environment]

@@ -163,7 +163,9 @@ class _Fit:
         }
         regrets = final[rows.index, self.trials.measuring]
         trends = {
-            name: Trend(values_of(rows, column).to_numpy(), tuple(own), own[0] in self.worst)
+            name: Trend(
+                np.asarray(values_of(rows, column), float), tuple(own), own[0] in self.worst
+            )
             for name, (column, own) in tracked.items()
         }
         return Law(

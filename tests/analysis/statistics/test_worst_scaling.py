@@ -279,6 +279,16 @@ def test_the_axis_is_the_constant_that_a_setting_is_seen_to_move():
 
 
 @pytest.mark.slow
+def test_the_preset_shows_the_theorems_exponent_and_the_lower_bounds():
+    table, _ = reading.load("scaling-worst-horizon")
+    policies = [policy | {"exploration": 0.15} for policy in table.pop("policy")]
+    request = table.pop("scaling")
+    fits = simulate(table.pop("environment"), policies, **table).scaling(**request).table
+    assert_allclose(fits.exponent, [3 / 4, 2 / 3], atol=0.04)
+    assert fits.at_edge.tolist() == ["", ""]
+
+
+@pytest.mark.slow
 def test_winners_that_were_tuned_at_each_point_make_one_law(tmp_path):
     rule = {"of": "path_length", "power": -0.5, "times": [10, 30, 90]}
     table = {"horizon": 300, "trials": 4, "scaling": {"tune": "gamma_times"}}
