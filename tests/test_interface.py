@@ -43,6 +43,9 @@ def test_names():
 ARGUMENTS = {
     "simulate": "environment policies * horizon trials seed dtype backend checkpoints record out "
     "replace workers executor progress",
+    "tune": "environment policies * horizon trials seed across_worlds dtype backend checkpoints "
+    "record out replace workers executor progress",
+    "tunable": "low high * default scale limits static",
     "load": "directory",
     "rollout": "environment policy key * horizon checkpoints record state keep_state",
     "regret_bound": "environment policy * horizon seed trial",

@@ -75,8 +75,8 @@ def table_of(
             continue
         if names[0] not in row:
             raise InputError(f"the row of best() lacks its column {names[0]}")
-        if isinstance(value := row[names[0]], numbers.Real) and value != stored:
-            values[path] = sweep.plain(value)
+        if isinstance(value := sweep.plain(row[names[0]]), numbers.Real) and value != stored:
+            values[path] = value
     kept = {key: row[key] for key in ("label", "worlds") if key in row}
     return _revived(sweep.substituted(table, values), build) | kept
 

@@ -185,8 +185,9 @@ def _description(alike: Sequence[Placed]) -> dict[str, Any]:
     tables = [each.table.description() for each in alike]
     if len(tables) == 1:
         return tables[0]
-    environments = [list(each.scenarios) for each in alike]
-    return {"label": alike[0].label, "tables": tables, "environments": environments}
+    shared = {"tables": tables, "environments": [list(each.scenarios) for each in alike]}
+    is_its_name = all(each.label == each.table.name for each in alike)  # so it keeps its title
+    return shared if is_its_name else {"label": alike[0].label} | shared
 
 
 def _differing(alike: Sequence[Placed]) -> list[str]:

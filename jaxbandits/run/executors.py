@@ -36,7 +36,7 @@ def dask_cluster(address: str) -> Iterator[Executor]:
     try:
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr, flush=True)
-        yield client.get_executor(pure=False)
+        yield client.get_executor()
     finally:
         with suppress(OSError, CancelledError):  # a lost scheduler does not answer
             client.close(timeout=2)
@@ -87,8 +87,8 @@ class _Cluster(Executor):
         threading.Thread(target=self._watch, name="jaxbandits-dask", daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        try:
-            theirs = self._executor.submit(function, *args, **kwargs)
+        try:  # to name a pure call, Dask would read every field of a traced policy, and fail
+            theirs = self._executor.submit(function, *args, pure=False, **kwargs)
         except Exception as error:
             if self._client.status == "running":
                 raise

@@ -38,12 +38,14 @@ class _Grid:
 def drawings(view: View[Analysis]) -> dict[str, Drawing]:
     """A figure for each policy that sweeps a setting of its own and one more of any kind."""
     by_name: dict[str, Drawing] = {}
-    for label, own in view.policy_axes.items():
-        own, grids = sorted(own, key=lambda axis: axis != "gamma"), []
-        for world, swept in view.worlds if own else ():
+    for label in view.policy_axes:
+        grids = []
+        for world, swept in view.worlds:
             across = sorted(swept, key=lambda axis: axis != "path_length")
             rows = world[world["label"] == label]
-            if len(rows) and (others := [*across, *own[1:]]):
+            own = view.analysis.swept_by(rows.index[0]) if len(rows) else []
+            own = sorted(own, key=lambda axis: axis != "gamma")
+            if own and (others := [*across, *own[1:]]):
                 # An environment cannot be chosen, so its further settings keep their first value.
                 for axis in across[1:]:
                     rows = rows[rows[axis] == rows[axis].iloc[0]]

@@ -120,7 +120,7 @@ def _by_policy_setting(view: View[Analysis], axis: str, canvas: Canvas) -> Figur
         for label, pick in analysis.picks[environment].items():
             look, text = view.looks[label], legend_text(view.titles[label])
             best = spread(analysis.final[pick.config, pick.trials], view.quantiles)[0]
-            if axis not in view.policy_axes[label]:
+            if axis not in analysis.swept_by(pick.config):
                 marks.level(axes, float(best), look, text)
                 continue
             rows = here[here["label"] == label]

@@ -62,7 +62,7 @@ def _by_setting(view: View[StreamAnalysis], axis: str, canvas: Canvas) -> Figure
             look, best = view.looks[label], float(analysis.estimates[pick.config].mean)
             held_out = float(analysis.held_out(environment, label).mean)
             text = legend_text(view.titles[label])
-            if axis not in view.policy_axes[label]:
+            if axis not in analysis.swept_by(pick.config):
                 marks.level(axes, held_out, look | {"fillstyle": "none"}, text)
                 continue
             profile = analysis.profile(analysis.configs(environment, label), axis)

@@ -87,7 +87,7 @@ class View(Generic[A]):
     def scale(self, axis: str) -> style.Scale:
         """Return the scale of a setting that policies sweep."""
         sweeping = [label for label, own in self.policy_axes.items() if axis in own]
-        return style.Scale(axis, self.rows.loc[self.rows["label"].isin(sweeping), axis])
+        return style.Scale(axis, self.rows.loc[self.rows["label"].isin(sweeping), axis].dropna())
 
     def thinned(self, by_world: Sequence[Sequence[T]]) -> list[T]:
         """A few items of each world. No world is left out."""
@@ -113,7 +113,7 @@ class View(Generic[A]):
     def setting(self, config: int) -> dict[str, Any]:
         """A config's values of the settings that its policy sweeps."""
         at = self.analysis.summary.at
-        return {name: at[config, name] for name in self.policy_axes[str(at[config, "label"])]}
+        return {name: at[config, name] for name in self.analysis.swept_by(config)}
 
 
 def _quantiles(analysis: Analysis, given: Any) -> tuple[float, float]:

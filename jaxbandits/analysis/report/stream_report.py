@@ -128,7 +128,7 @@ def _recommendation(analysis: StreamAnalysis, row: Mapping[str, Any]) -> Iterato
     if axes:
         lead = _TOO_THIN if analysis.is_thin(config) else "Recommended:"
         yield f"{lead} {', '.join(_setting(row, axis) for axis in axes)}."
-    for axis in analysis.policy_axes[row["label"]]:
+    for axis in analysis.swept_by(config):
         if axis not in axes:
             yield f"No {axis} is recommended: here exploring only costs, so the least tends to win."
     if is_weighted and "judges_by_reward" in analysis.policies[row["label"]]["caveats"]:
@@ -153,7 +153,7 @@ def _verdicts(analysis: StreamAnalysis, row: Mapping[str, Any]) -> Iterator[str]
             unclear = "may or may not help"
         verdict = _by_sign(row, gain, "helps", "does not help, and even hurts", unclear)
         yield f"Forgetting {verdict}: the gain over gamma = 1 is {_amount(row, gain)}."
-    elif "gamma" in analysis.policy_axes[row["label"]]:
+    elif "gamma" in analysis.swept_by(row["config"]):
         yield "To learn whether forgetting helps at all, add 1 to the values of gamma."
     elif totals.get("gamma", 1) < 1:
         sweep = f"[{number('gamma', totals['gamma'])}, 1]"

@@ -176,11 +176,22 @@ class Analysis:
 
     def table_of(self, environment: int, label: str) -> dict[str, Any]:
         """Return the stored `[[policy]]` table that a label has in an environment."""
-        table: dict[str, Any] = self.experiment["policy"][list(self.policies).index(label)]
+        table = self._described(label)
         if "name" in table:
             return table
         shared = zip(table["tables"], table["environments"], strict=True)
         return next(own for own, environments in shared if environment in environments)
+
+    def swept_by(self, config: int) -> list[str]:
+        """The settings that a config's table sweeps. Its label may sweep others in other worlds."""
+        environment, label = (
+            self.data.variables[n].values[config] for n in ("environment", "label")
+        )
+        axes = self.policy_axes[label]
+        if "name" in self._described(label):
+            return axes
+        rows = self.summary.loc[self.configs(environment, label)]
+        return [axis for axis in axes if rows[axis].nunique() > 1]
 
     @functools.cached_property
     def picks(self) -> dict[int, dict[str, Pick]]:
@@ -212,8 +223,7 @@ class Analysis:
         for environment, by_label in self.picks.items():
             for label, pick in by_label.items():
                 configs = self.configs(environment, label)
-                settings = {axis: columns[axis][configs] for axis in self.policy_axes[label]}
-                settings = {axis: own for axis, own in settings.items() if not pd.isna(own).all()}
+                settings = {axis: columns[axis][configs] for axis in self.swept_by(pick.config)}
                 limits = self.policies[label].get("limits", {})
                 best, horizon = configs.tolist().index(pick.config), columns["horizon"][pick.config]
                 outcomes = self.measure.replicates[configs]
@@ -282,6 +292,11 @@ class Analysis:
         """What went wrong in the numerics, and which worlds broke their own constants."""
         of_the_race = self.race.warnings() if self.race else []
         return self._numerics_warnings() + self._overshoot_warnings() + of_the_race
+
+    def _described(self, label: str) -> dict[str, Any]:
+        """A label's table, or if it has several, its `tables` and their `environments`."""
+        described: dict[str, Any] = self.experiment["policy"][list(self.policies).index(label)]
+        return described
 
     def _policy_table(self, environment: int, label: str) -> str:
         """Write the table behind a row of `best`, with the row's columns that hold its settings."""

@@ -79,7 +79,7 @@ class StreamAnalysis(Analysis):
     def chosen_axes(self, config: int) -> list[str]:
         """The swept settings of a config's policy among which its data can choose. A policy that
         learns from the logged actions gains nothing by exploring."""
-        axes = self.policy_axes[str(self.summary["label"][config])]
+        axes = self.swept_by(config)
         return [axis for axis in axes if axis != "exploration" or not self.is_weighted(config)]
 
     @functools.cached_property
@@ -150,7 +150,7 @@ class StreamAnalysis(Analysis):
     def never_forgetting(self, environment: int, label: str) -> NDArray[np.intp]:
         """Return the configs of a policy that have γ = 1, if it sweeps γ."""
         configs = self.configs(environment, label)
-        if "gamma" not in self.policy_axes[label]:
+        if "gamma" not in self.swept_by(configs[0]):
             return configs[:0]
         return configs[np.flatnonzero(self.summary["gamma"].to_numpy()[configs] == 1)]
 

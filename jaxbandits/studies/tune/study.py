@@ -203,7 +203,7 @@ class Study:
                     numbers.update(contest.scenarios)
             for candidate, (contest, numbers) in won.items():
                 table = contest.point(candidate)
-                if len(won) > 1 or placed.table.label or placed.label != table["name"]:
+                if len(won) > 1 or placed.table.label or placed.label != placed.table.name:
                     table["label"] = placed.label
                 if len(numbers) < len(scenarios := self.experiment.scenarios):
                     table["worlds"] = whereabouts.spelt(numbers, scenarios)
