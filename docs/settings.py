@@ -103,6 +103,18 @@ def policies_table() -> str:
     return _markdown(("setting", "taken by", "meaning"), rows)
 
 
+def ranges_table() -> str:
+    """List the ranges that the built-in policies and wrappers declare for `tune`."""
+    classes = [*ALGORITHMS.values(), *WRAPPERS.values()]
+    spans = {(key, s.span) for cls in classes for key, s in settings_of(cls).items() if s.span}
+    rows = []
+    for key, span in sorted(spans, key=str):
+        endless = "a memory of T, and 1" if span.scale == "discount" else "T"
+        high = endless if span.high == "horizon" else f"{span.high:.3g}"
+        rows.append((f"`{key}`", f"{span.low:.3g}", high))
+    return _markdown(("setting", "from", "to"), rows)
+
+
 TABLES = {
     "top level": lambda: keys_table(schema.TopLevel, _TOP_LEVEL),
     "data": lambda: keys_table(data_table.Data, _DATA),
@@ -110,6 +122,7 @@ TABLES = {
     "arms": lambda: kinds_table("`arms.kind`", Arms, ARMS),
     "drifts": lambda: kinds_table("`drift.kind`", Drift, DRIFTS),
     "policies": policies_table,
+    "ranges": ranges_table,
 }
 
 
