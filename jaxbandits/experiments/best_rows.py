@@ -5,7 +5,7 @@ import numbers
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from jaxbandits.analysis.columns import POLICY_TABLE
 from jaxbandits.errors import InputError
@@ -13,7 +13,6 @@ from jaxbandits.experiments import sweep
 from jaxbandits.policies.base import Policy
 
 
-@runtime_checkable
 class Row(Protocol):
     """A dict, a Series or a DataFrame. Building a policy does not wait for pandas to load."""
 
@@ -23,14 +22,14 @@ class Row(Protocol):
 
 
 def is_frame(given: Any) -> bool:
-    return isinstance(given, Row) and getattr(given, "ndim", 1) == 2
+    return hasattr(given, "keys") and getattr(given, "ndim", 1) == 2
 
 
 def cells(given: Any) -> dict[str, Any] | None:
     """Return the cells of a row, which may be a dict or a named tuple, or None if it is no row."""
     if isinstance(given, tuple) and hasattr(given, "_asdict"):
         given = given._asdict()
-    if isinstance(given, type) or not isinstance(given, Row):
+    if isinstance(given, type | Policy) or not hasattr(given, "keys"):
         return None
     if is_frame(given):
         raise InputError("one policy is one row of best(), such as best().iloc[0]")
