@@ -141,6 +141,9 @@ def test_commands_and_flags():
         "reproduce": "--out --trials --workers --replace",
         "leaderboard": "--out --trials --seed --workers --replace",
         "run": "file --out --workers --scheduler --shard --backend --dry-run --replace",
+        "tune": "file --out --across-worlds --workers --scheduler --backend --replace",
+        "worst-case": "file --out --path-length --policy --against --world --generations "
+        "--workers --scheduler --backend --replace",
         "plot": "directory --bounds --width --policy --measure --quantiles --maths --animate "
         "--config --trial",
         "scaling": "directory --tune --worst --along --width --policy --maths",
@@ -163,7 +166,7 @@ def test_keys_of_a_file():
 
     assert (
         keys(schema.TopLevel)
-        == "horizon trials seed dtype backend checkpoints record environment policy scaling"
+        == "horizon trials seed dtype backend checkpoints record folder environment policy scaling"
     )
     assert (keys(schema.Range), keys(schema.Follow)) == ("from to count scale", "of power times")
     assert keys(data_table.Data) == (

@@ -127,6 +127,7 @@ def _loaded(name: str) -> type:
 
 
 def _subclasses(parent: type) -> Iterator[type]:
-    for cls in parent.__subclasses__():
+    children: list[type] = parent.__subclasses__()
+    for cls in children:
         yield cls
         yield from _subclasses(cls)

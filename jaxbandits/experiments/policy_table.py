@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from jaxbandits.backends import fingerprint
 from jaxbandits.errors import InputError, Mistakes, suggest
@@ -64,7 +64,7 @@ def make_policy(
     elif isinstance(name, str) and name in WRAPPERS:
         policy = filled(WRAPPERS[name](make_policy(**as_table(settings["base"]))), fields)
     else:
-        policy = create(import_subclass(name, Policy), {}, **fields)
+        policy = create(import_subclass(cast(str | type, name), Policy), {}, **fields)
     check_leaves(policy)
     return Assuming(policy, values=values, factors=factors) if "assume" in settings else policy
 

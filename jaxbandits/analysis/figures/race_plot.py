@@ -17,8 +17,8 @@ from jaxbandits.analysis.statistics.race import Standing
 from jaxbandits.analysis.statistics.regret import Analysis
 
 _MOST_PANELS = 12
-_WINNER = {"marker": "*", "markersize": 13, "color": "#d62728", "markeredgecolor": "white"}
-_WINNER |= {"markeredgewidth": 0.6, "linestyle": "none"}
+_WINNER: dict[str, Any] = {"marker": "*", "markersize": 13, "color": "#d62728"}
+_WINNER |= {"markeredgecolor": "white", "markeredgewidth": 0.6, "linestyle": "none"}
 
 
 def drawings(view: View[Analysis]) -> dict[str, Drawing]:
@@ -53,7 +53,7 @@ def _figure(view: View[Analysis], standings: Sequence[Standing], canvas: Canvas)
 def _panel(axes: Axes, standing: Standing, looks: dict[int, dict[str, Any]]) -> None:
     """Show the two settings with the most values, and the longest survivor over any others. A lone
     setting stands against the trials."""
-    rows = pd.DataFrame(standing.candidates, columns=standing.settings)
+    rows = pd.DataFrame(list(standing.candidates), columns=list(standing.settings))
     names = sorted(standing.settings, key=lambda name: -rows[name].nunique())[:2]
     rows["trials"] = standing.trials
     x, y = names if len(names) == 2 else (names[0], "trials")

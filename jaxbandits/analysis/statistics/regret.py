@@ -180,7 +180,7 @@ class Analysis:
         if "name" in table:
             return table
         shared = zip(table["tables"], table["environments"], strict=True)
-        return next(own for own, environments in shared if environment in environments)
+        return dict(next(own for own, environments in shared if environment in environments))
 
     def swept_by(self, config: int) -> list[str]:
         """The settings that a config's table sweeps. Its label may sweep others in other worlds."""
