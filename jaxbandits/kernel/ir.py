@@ -10,7 +10,7 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +20,11 @@ from jaxbandits.kernel.graph import DType, Shape
 
 UNROLL = 4
 """A loop of at most this many iterations is spelt out on every processor."""
+
+_LONG_WORK = 2**20
+"""A nest of loops is long if its innermost have this many iterations in all."""
+_UNKNOWN_ITERATIONS = 2**10
+"""What a loop counts for if its length is not known while compiling."""
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
 TYPES = {BOOL: "i1", np.dtype(np.float32): "float", np.dtype(np.float64): "double"} | {
@@ -148,11 +153,12 @@ class Code:
         self.definitions = {} if definitions is None else definitions
         """The module's other functions and its constants, by name."""
         self.on_iteration: Callable[[], None] = lambda: None
-        """Writes what ends an iteration of a loop that has loops inside it."""
+        """Writes what ends an iteration of a long nest of loops."""
         self._allocations: list[str] = []
         self._lines: list[str | list[str]] = []
         self._numbers = itertools.count()
-        self._loops = 0
+        self._work = 0
+        """About how many iterations the loops have that were written so far in this one."""
         self._known: dict[Hashable, Value] = {}
         """What has been computed on every path to this point."""
 
@@ -284,14 +290,44 @@ class Code:
     @contextmanager
     def repeat(self, test: Callable[[], Value]) -> Iterator[None]:
         """What is written in this block runs for as long as `test` gives true."""
-        head = self.fresh("loop")
-        self.write(f"br label %{head}\n{head}:")
-        loops = self._loops = self._loops + 1
+        head = self._label()
         with self.when(test()):
-            yield
-            if self._loops > loops:
-                self.on_iteration()
+            with self._iterations(_UNKNOWN_ITERATIONS):
+                yield
             self.write(f"br label %{head}{self._loop_hints()}\n{self.fresh('unreachable')}:")
+
+    def loop(self, start: Position, stop: Position, step: int = 1) -> Iterator[Value]:
+        """Yield a counter once. What is written meanwhile runs for each value of the range.
+
+        The test comes last, as LLVM wants it, which saves it a good part of its time.
+        """
+        cell, first = self.allocate("i32"), self.position(start)
+        runs = isinstance(start, int) and isinstance(stop, int) and start < stop
+        self.write(f"store {first}, ptr {cell}")
+        with nullcontext() if runs else self.when(first < stop):
+            head, after, known = self._label(), self.fresh("after"), dict(self._known)
+            counter = self.execute(f"load i32, ptr {cell}", INDEX, False)
+            with self._iterations(stop // step if isinstance(stop, int) else _UNKNOWN_ITERATIONS):
+                yield counter
+            following = self.execute(f"add nsw {counter}, {step}", INDEX, False)
+            self.write(f"store {following}, ptr {cell}")
+            self.write(f"br {following < stop}, label %{head}, label %{after}{self._loop_hints()}")
+            self.write(f"{after}:")
+            self._known = known
+
+    def _label(self) -> str:
+        label = self.fresh("loop")
+        self.write(f"br label %{label}\n{label}:")
+        return label
+
+    @contextmanager
+    def _iterations(self, count: int) -> Iterator[None]:
+        """The body of a loop of about `count` iterations."""
+        before, self._work = self._work, 0
+        yield
+        if self._work * count >= _LONG_WORK:
+            self.on_iteration()
+        self._work = before + max(self._work, 1) * count
 
     def _loop_hints(self) -> str:
         """On a GPU, unrolling a loop further or hoisting its loads would cost scarce registers."""
@@ -300,20 +336,6 @@ class Code:
         hints = '!{!"llvm.loop.unroll.disable"}, !{!"llvm.licm.disable"}'
         self.definitions["!0"] = f"!0 = distinct !{{!0, {hints}}}"
         return ", !llvm.loop !0"
-
-    def loop(self, start: Position, stop: Position, step: int = 1) -> Iterator[Value]:
-        """Yield a counter once. What is written meanwhile runs for each value of the range."""
-        cell, counter = self.allocate("i32"), Value(self, self.fresh("%i"), INDEX, False)
-        self.write(f"store {self.position(start)}, ptr {cell}")
-
-        def test() -> Value:
-            self.write(f"{counter.name} = load i32, ptr {cell}")
-            return counter < stop
-
-        with self.repeat(test):
-            yield counter
-            following = self.execute(f"add nsw {counter}, {step}", INDEX, False)
-            self.write(f"store {following}, ptr {cell}")
 
     def range(self, start: Position, stop: Position, step: int = 1) -> Iterator[Position]:
         """Like `loop`, but a short range is unrolled."""

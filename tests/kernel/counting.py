@@ -13,15 +13,15 @@ _COUNTER = np.zeros(1, np.int64)
 @contextmanager
 def counting():
     """A kernel that is compiled in this block counts the iterations of all of its loops."""
-    repeat, address = Code.repeat, f"ptr inttoptr (i64 {_COUNTER.ctypes.data} to ptr)"
+    loop, address = Code._iterations, f"ptr inttoptr (i64 {_COUNTER.ctypes.data} to ptr)"
 
     @contextmanager
-    def counted(code, test):
-        with repeat(code, test):
+    def counted(code, count):
+        with loop(code, count):
             code.assign(f"atomicrmw add {address}, i64 1 monotonic")
             yield
 
-    with mock.patch.object(Code, "repeat", counted):
+    with mock.patch.object(Code, "_iterations", counted):
         yield
 
 
