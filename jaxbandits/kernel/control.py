@@ -94,7 +94,7 @@ def _scan(emitter: Emitter, op: Op, *operands: Array) -> list[Array]:
         step = length - 1 - counter if op.params["reverse"] else counter
         with emitter.frame(lent=carry.buffers):
             before, rows = carry.read(), [row(x, step) for x in operands[first + count :]]
-            results = emitter.run(body, [*operands[:first], *before, *rows])
+            results = emitter.run(body, [*operands[:first], *before, *rows], carry.buffers)
             for stack, result in zip(stacks, results[count:], strict=True):
                 for index in code.indices(result.shape):
                     stack.store(result.at(*index), flat((step, *index), (length, *result.shape)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
-from jaxbandits.kernel.arrays import Array, Buffer, Registers, is_tiny, masked
+from jaxbandits.kernel.arrays import Array, Buffer, Registers, flat, is_tiny, masked
 from jaxbandits.kernel.fusion import worth_storing
 from jaxbandits.kernel.graph import Graph, Var
 from jaxbandits.kernel.ir import Value
@@ -45,6 +45,8 @@ class _Frame:
     """The variables that later operations will read."""
     reread: set[Var] = dataclasses.field(default_factory=set)
     """The variables that are worth storing."""
+    homes: dict[Var, Buffer] = dataclasses.field(default_factory=dict)
+    """Where an enclosing loop keeps each large result for its next iteration."""
 
 
 class Emitter:
@@ -83,9 +85,17 @@ class Emitter:
         self._release_unread()
         self._frame, self.mask = outer
 
-    def run(self, graph: Graph, arguments: Sequence[Array]) -> list[Array]:
-        """Write the code of a graph, within a `frame` of its own."""
+    def run(
+        self, graph: Graph, arguments: Sequence[Array], homes: Sequence[Buffer] = ()
+    ) -> list[Array]:
+        """Write the code of a graph, within a `frame` of its own. Its first results may be written
+        straight to their `homes`, which must have been lent."""
         live, self._frame.reread = self._frame.live, worth_storing(graph)
+        self._frame.homes = {
+            variable: home
+            for variable, home in zip(graph.outputs, homes, strict=False)
+            if not self.code.is_small(variable.shape) and home.varying == (variable in self.varying)
+        }
         uses = Counter(graph.outputs + [variable for op in graph.ops for variable in op.inputs])
 
         def define(variables: Sequence[Var], arrays: Sequence[Array]) -> None:
@@ -101,6 +111,9 @@ class Emitter:
 
         define(graph.inputs, arguments)
         for op in graph.ops:
+            for variable in op.inputs:
+                if self._is_homeless(variable) and self.is_reread(variable):
+                    self._bring_home(variable)
             operands = [consume(variable) for variable in op.inputs]
             if op in self.triangles.idle:
                 results: Array | Sequence[Array] = operands[self.triangles.idle[op]]
@@ -173,8 +186,32 @@ class Emitter:
         array = array.read_above(self.triangles.is_read_above(variable))
         if variable in self.triangles.masks:
             array = dataclasses.replace(array, is_free=True)
-        is_stored = (self.is_reread(variable) and not array.is_free) or is_tiny(array.shape)
+        is_needed = self.is_reread(variable) and variable not in self._frame.homes
+        is_stored = (is_needed and not array.is_free) or is_tiny(array.shape)
         return self.stored(array, variable) if is_stored or array.depth > _DEEPEST else array
+
+    def _is_homeless(self, variable: Var) -> bool:
+        """Whether it is a large result of a loop's body that has yet to be computed."""
+        array = self._frame.live.get(variable) if variable in self._frame.homes else None
+        return array is not None and not array.is_free
+
+    def _bring_home(self, needed: Var) -> None:
+        """Compute a result now, in one pass with the others of its shape, which tend to read the
+        same state. Each replaces its old value, unless something still needs that."""
+        live, homes = self._frame.live, self._frame.homes
+        group = {v: live[v] for v in homes if v.shape == needed.shape and self._is_homeless(v)}
+        kept = {
+            b for v, array in live.items() for b in (array.shuffles if v in group else array.reads)
+        }
+        buffers = [self.buffer(v) if homes[v] in kept else homes[v] for v in group]
+        is_whole = any(array.is_read_above for array in group.values())
+        for index in self.code.indices(needed.shape, lower=not is_whole):
+            values = [array.at(*index) for array in group.values()]
+            for buffer, value in zip(buffers, values, strict=True):
+                buffer.store(value, flat(index, needed.shape))
+        for (variable, array), buffer in zip(group.items(), buffers, strict=True):
+            stored = Array.stored(self.code, needed.shape, buffer)
+            live[variable] = stored.read_above(array.is_read_above)
 
     def _release_unread(self) -> None:
         frame = self._frame

@@ -11,7 +11,7 @@ from jaxbandits.backends import on_kernel
 from jaxbandits.kernel import frontend
 from jaxbandits.numerics.pytree import where
 from tests.kernel.counting import counting, iterations
-from tests.kernel.harness import assert_same, by_xla, compiled
+from tests.kernel.harness import assert_same, by_xla, check, compiled
 
 ROWS, STEPS = 1000, 300
 
@@ -147,3 +147,17 @@ def test_no_bit_changes(monkeypatch):
     monkeypatch.setattr(frontend, "arranged_in_place", lambda graph: graph)
     plain = compiled(run, [trials], lanes=4)(trials)
     jax.tree.map(np.testing.assert_array_equal, arranged, plain)
+
+
+@pytest.mark.parametrize("lanes", [1, 8])
+def test_results_that_a_round_reads_again_replace_the_state_in_one_pass(lanes):
+    def function(a, b):
+        def step(carry, _):
+            p, q, r, total = carry
+            after = 0.5 * p + q.T * r, 0.3 * (q + q.T) - p, jnp.sin(r) * q
+            total += after[0].sum() + (after[2] * p).max() + after[1][2] @ after[0][:, 1]
+            return (*after, total), after[0][0] + r[1]
+
+        return lax.scan(step, (a, b, a * b, a[0, 0]), length=4)
+
+    check(function, *np.random.default_rng(0).normal(size=(2, 8, 6, 6)), lanes=lanes, scale=10)
