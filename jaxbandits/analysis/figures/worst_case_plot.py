@@ -15,7 +15,7 @@ from jaxbandits.analysis.statistics.regret import Analysis
 _MOST_COORDINATES = 4
 _COLOURS = "#332288", "#56B4E9", "#009E73", "#CC79A7", "#999933", "#882255"
 """Those of the coordinates, with two to spare for any that a policy has."""
-_ESTIMATE: Look = {"linewidth": 0.9, "linestyle": (0, (2.5, 1))}
+_ESTIMATE: Look = {"linewidth": 0.9, "linestyle": (0, (2.5, 1)), "alpha": 0.7, "zorder": 1.9}
 
 
 def draw(
