@@ -5,7 +5,7 @@ The protocol was fixed before the first run:
 - The world is the paper's: d = 2, 50 arms on the circle, unit noise and S = 1. The budget is
   P_T = 4, and `exploration` is 0.15. `worst_case` has its defaults.
 - The best γ at a horizon is the one whose worst case is least. Its memory 1/(1 - γ) is a power of
-  √2. From the power nearest to (T/P_T)^(2/3), it steps until both neighbours have more regret.
+  √2 whose two neighbours both have more regret.
 - The theorem's γ is the control. It is known to lose T^(3/4), so the search must find that.
 - The exponent is the least-squares slope of log regret on log T, over all four horizons.
 """
@@ -33,12 +33,16 @@ def regrets(worst: jb.WorstCase) -> np.ndarray:
     return worst.result.data.regret.values[0, :, -1].astype(float)
 
 
-def at_best_gamma(horizon: int) -> jb.WorstCase:
-    power, last = round(2 * math.log2((horizon / BUDGET) ** (2 / 3))), None
+@functools.cache
+def best_power(horizon: int) -> int:
+    """Step downhill, from twice the best memory of the horizon before."""
+    place, last = HORIZONS.index(horizon), None
+    guess = round(2 * math.log2((horizon / BUDGET) ** (2 / 3)))
+    power = best_power(HORIZONS[place - 1]) + 2 if place else guess
     while power != last:
         near = power - 1, power, power + 1
         last, power = power, min(near, key=lambda k: regrets(attacked(horizon, k)).mean())
-    return attacked(horizon, power)
+    return power
 
 
 def describe(worst: jb.WorstCase) -> str:
@@ -62,12 +66,11 @@ def exponent(cases: list[jb.WorstCase]) -> str:
 
 
 def main() -> None:
-    at_theorems_gamma = functools.partial(attacked, power=None)
-    for name, find in (("The best γ", at_best_gamma), ("The theorem's γ", at_theorems_gamma)):
+    for name, power in (("The best γ", best_power), ("The theorem's γ", lambda _: None)):
         print(name)
         cases = []
         for horizon in HORIZONS:
-            cases.append(find(horizon))
+            cases.append(attacked(horizon, power(horizon)))
             print(" ", describe(cases[-1]), flush=True)
         print(" ", exponent(cases))
 
