@@ -12,7 +12,7 @@ from jax import Array
 from jaxbandits.analysis.statistics.inference import Floats
 from jaxbandits.environments.drifts import Drift, Space
 from jaxbandits.experiments import reading
-from jaxbandits.numerics.pytree import SharedRows, static
+from jaxbandits.numerics.pytree import SharedRows
 from jaxbandits.numerics.settings import NON_NEGATIVE, internal, setting, whole
 from jaxbandits.run.job import Job
 from jaxbandits.studies.worst_case.paths import Steps
@@ -27,7 +27,7 @@ class Candidates(Drift):
 
     paths: SharedRows = internal()
     """(POPULATION · steps, d)."""
-    hold: int = static()
+    hold: int = internal(static=True)
     budget: float = setting(NON_NEGATIVE)
     number: int = setting(whole(0), default=0)
 

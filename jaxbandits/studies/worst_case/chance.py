@@ -19,7 +19,7 @@ class Chance:
 
     def scale(self, low: float, high: float) -> float:
         """A number between the two, uniform on a log scale."""
-        return math.exp(self.generator.uniform(*sorted((math.log(low), math.log(high)))))
+        return math.exp(self.generator.uniform(math.log(low), math.log(high)))
 
     def signed(self, low: float, high: float) -> float:
         return self.scale(low, high) * (1 if self.happens(0.5) else -1)

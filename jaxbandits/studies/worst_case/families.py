@@ -9,6 +9,8 @@ import numpy as np
 
 from jaxbandits.analysis.statistics.inference import Floats
 from jaxbandits.environments.drifts import Drift, LowerBound, Piecewise, Rotation, Space, Walk
+from jaxbandits.environments.synthetic import Synthetic
+from jaxbandits.numerics.pytree import cast
 from jaxbandits.numerics.tracing import afresh, explaining_tracers
 from jaxbandits.studies.worst_case.chance import Chance
 from jaxbandits.studies.worst_case.paths import Limits, Steps
@@ -16,13 +18,10 @@ from jaxbandits.studies.worst_case.paths import Limits, Steps
 _RADII = 15
 
 
-def starts(limits: Limits, chance: Chance, given: Drift | None) -> Iterator[tuple[str, Steps]]:
-    """Yield paths, each with the name of its family. `given` is the drift of the user's world."""
+def starts(limits: Limits, chance: Chance, given: Synthetic | None) -> Iterator[tuple[str, Steps]]:
+    """Yield paths, each with the name of its family. `given` is a world with a user's drift."""
     if given is not None:
-        space = Space(limits.dim, limits.horizon, jnp.asarray(limits.radius))
-        with afresh(given), explaining_tracers():
-            path = np.asarray(_whole_path(given, space, _key(chance)), float)
-        yield "given", limits.fit(np.nan_to_num(path[:: limits.hold]))
+        yield "given", limits.fit(_given(given, limits, chance))
     # Smaller gaps than S/√T are lost in noise of the size S.
     smallest = limits.radius / max(50, math.sqrt(limits.horizon))
     for radius in np.geomspace(limits.radius, smallest, _RADII).tolist():
@@ -30,6 +29,15 @@ def starts(limits: Limits, chance: Chance, given: Drift | None) -> Iterator[tupl
             if limits.dim >= least_dim and (limits.budget > 0 or family is _still):
                 for _ in range(draws):
                     yield name, limits.fit(family(limits, radius, chance))
+
+
+def _given(world: Synthetic, limits: Limits, chance: Chance) -> Floats:
+    def thetas(world: Synthetic, key: jax.Array) -> jax.Array:
+        rounds = jnp.arange(limits.horizon, dtype=jnp.int32)
+        return world.prepare(world.init(key, limits.horizon), rounds)[1].theta[:: limits.hold]
+
+    with afresh(world), explaining_tracers():
+        return np.asarray(jax.jit(thetas)(cast(world, np.float32, np), _key(chance)), float)
 
 
 def _still(limits: Limits, radius: float, chance: Chance) -> Floats:
@@ -105,16 +113,14 @@ def _signs(limits: Limits, changes: int, chance: Chance) -> Floats:
 
 def _drawn(drift: Drift, limits: Limits, radius: float, chance: Chance) -> Floats:
     space = Space(limits.dim, limits.steps, jnp.asarray(radius))
-    return np.asarray(_compiled_path(drift, space, _key(chance)), float)
+    return np.asarray(_whole_path(drift, space, _key(chance)), float)
 
 
 def _key(chance: Chance) -> jax.Array:
     return jax.random.key(int(chance.generator.integers(2**31)))
 
 
+@jax.jit
 def _whole_path(drift: Drift, space: Space, key: jax.Array) -> jax.Array:
     rounds = jnp.arange(space.horizon, dtype=jnp.int32)
     return drift.path(space, key, rounds, jnp.zeros(space.dim, space.dtype))
-
-
-_compiled_path = jax.jit(_whole_path)

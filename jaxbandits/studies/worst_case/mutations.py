@@ -4,6 +4,7 @@ Each change has a size that is uniform on a log scale, so the search has no step
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxbandits.analysis.statistics.inference import Floats
 from jaxbandits.studies.worst_case.chance import Chance
@@ -41,7 +42,9 @@ def _moved(path: Floats, limits: Limits, chance: Chance) -> Floats:
         case 2:  # stop at one of its own points, which frees some of the budget
             return np.tile(chance.generator.choice(path), (len(path), 1))
         case 3:  # go straight from one of its points to another
-            return np.linspace(*chance.generator.choice(path, 2), len(path))
+            first, last = chance.generator.choice(path, 2)
+            line: Floats = np.linspace(first, last, len(path))
+            return line
         case 4 if limits.dim > 1:
             return _turned(path, chance)
         case 5:  # scale one component, down to nothing or through it
@@ -67,12 +70,13 @@ def _window(path: Floats, chance: Chance) -> Floats:
     first = chance.generator.integers(len(cuts) - 1)
     start, stop = cuts[first], cuts[-1 if chance.happens(0.25) else first + 1]
     if chance.happens(0.7):
-        return ((start <= steps) & (steps < stop)).astype(float)
+        return np.where((start <= steps) & (steps < stop), 1.0, 0.0)
     peak = chance.generator.choice([start, (start + stop) / 2, stop - 1])
-    return np.interp(steps, [start - 0.5, peak, stop - 0.5], [0, 1, 0])
+    ramp: Floats = np.interp(steps, [start - 0.5, peak, stop - 0.5], [0, 1, 0])
+    return ramp
 
 
-def _retimed(path: Floats, chance: Chance) -> np.typing.NDArray[np.intp]:
+def _retimed(path: Floats, chance: Chance) -> NDArray[np.intp]:
     """(steps,): the old step that each new one shows."""
     count, cuts = len(path), _cuts(path, chance)
     middles = np.arange(count) + 0.5
@@ -85,10 +89,11 @@ def _retimed(path: Floats, chance: Chance) -> np.typing.NDArray[np.intp]:
         old = np.clip(middles + count * chance.signed(0.001, 0.5), 0, count)
     else:  # the pace changes, and a path that ends too soon goes back the way it came
         old = count - abs(count - middles * np.exp(chance.signed(0.002, 1)) % (2 * count))
-    return np.minimum(old.astype(np.intp), count - 1)
+    shown: NDArray[np.intp] = np.minimum(old.astype(np.intp), count - 1)
+    return shown
 
 
-def _cuts(path: Floats, chance: Chance) -> np.typing.NDArray[np.intp]:
+def _cuts(path: Floats, chance: Chance) -> NDArray[np.intp]:
     """Some rising steps from 0 to the last and one more, mostly those at which θ moves far."""
     count, moves = len(path), step_lengths(path)
     cuts = [0, count]

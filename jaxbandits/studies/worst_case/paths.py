@@ -64,7 +64,7 @@ class Limits:
             inside = path * np.minimum(radius / np.maximum(_norms(path), 1e-300), 1)[:, None]
             if (spent := length(inside)) > budget:
                 inside = stretched(inside, budget / spent)
-            rounded = inside.astype(np.float32)
+            rounded: Steps = inside.astype(np.float32)
             if length(rounded) <= self.budget and reach(rounded) <= self.radius:
                 break
         return rounded

@@ -1,7 +1,6 @@
 """What the user asks of the search, checked before any work."""
 
 import dataclasses
-import numbers
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -155,7 +154,7 @@ def _told(policy: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
     for name, limit in {"path_length": limits.budget, "changes": limits.horizon - 1}.items():
         own = assumed.setdefault(name, limit)
         if isinstance(own, Mapping) and set(own) == {"times"}:
-            if not isinstance(own["times"], numbers.Real | list):
+            if not isinstance(own["times"], int | float | list):
                 raise InputError(f"assume.{name}.times must be a number or a list in worst_case")
             assumed[name] = np.multiply(own["times"], limit).tolist()
     return {**policy, "assume": assumed}

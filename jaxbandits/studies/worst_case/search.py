@@ -71,7 +71,7 @@ class Search:
 
     def _families(self) -> list[Candidate]:
         """Score them all on the same trials, in sweeps that have the shape of a generation."""
-        given = self.question.world.drift if self.question.has_drift else None
+        given = self.question.world if self.question.has_drift else None
         starts = families.starts(self.question.limits, self._chance, given)
         known, seed = list(itertools.starmap(Candidate, starts)), next(self._seeds)
         scored = list[Candidate]()
@@ -116,7 +116,7 @@ class Search:
 
     def _scored(self, candidates: Sequence[Candidate], scores: Floats) -> list[Candidate]:
         means = scores[: len(candidates)].mean(axis=1)
-        self._failures += np.count_nonzero(~np.isfinite(means))
+        self._failures += int(np.sum(~np.isfinite(means)))
         return [c._replace(score=mean) for c, mean in zip(candidates, means.tolist(), strict=True)]
 
 
