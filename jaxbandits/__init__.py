@@ -4,9 +4,9 @@
 for `--help` does not wait for JAX. Importing the package changes no JAX setting.
 """
 
-import gc
-
 import lazy_loader
+
+from jaxbandits.garbage import collected_later
 
 _listed, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -19,12 +19,5 @@ def __getattr__(name: str) -> object:
         for cls in (ALGORITHMS | WRAPPERS).values():
             if cls.__name__ == name:
                 return cls
-    # Importing JAX makes very many lasting objects, among which Python would look for garbage again
-    # and again.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collected_later():
         return _listed(name)
-    finally:
-        if was_collecting:
-            gc.enable()

@@ -58,7 +58,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._definitions: dict[Any, tuple[str, list[Any]]] = {}
-        """The text of each of our functions and classes, and the others that it names."""
+        """The digest of each of our functions and classes, and the others that it names."""
         self._containers: list[Any] = []
         self._copies: list[Any] = []
         self._namespaces: dict[int, tuple[Mapping[str, Any], dict[str, Any]]] = {}
@@ -88,8 +88,8 @@ class _Reader:
             for other in named:
                 if places.setdefault(other, len(reached)) == len(reached):
                     reached.append(other)
-            texts.append(f"{text}{[places[other] for other in named]}")
-        return hashlib.sha256(ascii(texts).encode()).hexdigest()
+            texts.append(f"{text}{list(map(places.get, named))}")  # closures share their names
+        return _hashed("".join(texts))
 
     def _definition(self, definition: type | FunctionType) -> tuple[str, list[Any]]:
         if definition not in self._definitions:
@@ -99,7 +99,7 @@ class _Reader:
                 text = self._text((definition.__bases__, *attributes.items()))
             else:
                 text = self._function(definition)
-            self._definitions[definition] = text, self._named
+            self._definitions[definition] = _hashed(text), self._named
         return self._definitions[definition]
 
     def _function(self, function: FunctionType) -> str:
@@ -229,6 +229,10 @@ def _is_ours(module: str) -> bool:
     if not (package == _PACKAGE or package in _LIBRARIES or is_generated):
         raise _UsersCodeError
     return package == _PACKAGE
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def _active(container: Any) -> Any:
