@@ -88,11 +88,16 @@ def usable_cores() -> list[int]:
 def process(cores: int, first: int = 0) -> Iterator[ProcessPoolExecutor]:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
     everything, confine = usable_cores(), getattr(os, "sched_setaffinity", lambda pid, cores: None)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _without_cache) as pool:
         confine(0, everything[first : first + cores])
         pool.submit(int).result()  # starts the child, which inherits the cores
         confine(0, everything)
         yield pool
+
+
+def _without_cache() -> None:
+    """Compiling is among what is timed."""
+    os.environ["JAXBANDITS_CACHE_DIR"] = ""
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded to be limited)
 from threadpoolctl import threadpool_limits
 
-from jaxbandits.backends import dispatch, on_xla, probation
+from jaxbandits.backends import dispatch, host, on_xla, probation
 from jaxbandits.kernel.nvptx import Card
 from jaxbandits.run import execute
 from tests.kernel.emulator import Emulator
@@ -33,6 +34,8 @@ def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = str(own)
     for variable in ("JAXBANDITS_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"):
         os.environ.pop(variable, None)
+    if "PYTEST_XDIST_WORKER" not in os.environ and (of_host := host.cache_folder()):
+        shutil.rmtree(of_host)  # a card's verdict must be on the code as it now is
 
 
 @pytest.fixture(autouse=True, scope="module")

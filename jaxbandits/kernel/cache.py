@@ -5,6 +5,7 @@ Machine code is run as it is read, so only files and folders that no other user 
 
 import hashlib
 import os
+import pkgutil
 import re
 import tempfile
 from contextlib import suppress
@@ -122,5 +123,5 @@ def _is_private(status: os.stat_result) -> bool:
     return _is_owned(status) and (os.name != "posix" or not status.st_mode & 0o022)
 
 
-_BACK_END = hashlib.sha256(targets.__loader__.get_data(targets.__file__)).hexdigest()
-"""The entry point and LLVM's options are not in a module's text. This is read as they are."""
+_BACK_END = hashlib.sha256(pkgutil.get_data(__name__, "target.py") or b"").hexdigest()
+"""The entry point and LLVM's options are not in a module's text. So this digests their source."""

@@ -4,7 +4,6 @@ JAX keeps the trace of each function that was given to `jit`, `scan` or `cond`, 
 its globals had then. A change to one of them would go unnoticed.
 """
 
-import functools
 import traceback
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -56,7 +55,6 @@ def explaining_tracers(kind: type[Exception] = InputError) -> Iterator[None]:
         ) from error
 
 
-@functools.lru_cache(maxsize=1024)
 def is_built_in(definition: Any) -> bool:
     """Whether a pytree of this structure holds no class, function or object of a user's."""
     node = definition.node_data()
