@@ -6,7 +6,7 @@ The protocol was fixed before the first run:
   P_T = 4, and `exploration` is 0.15. `worst_case` has its defaults.
 - The best γ at a horizon is the one whose worst case is least. Its memory 1/(1 - γ) is a power of
   √2 whose two neighbours both have more regret.
-- The theorem's γ is the control. It is known to lose T^(3/4), so the search must find that.
+- The theorem's γ is the control. It is known to lose T^(3/4) once T is large.
 - The exponent is the least-squares slope of log regret on log T, over all four horizons.
 """
 
