@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from PIL import Image
 
-from jaxbandits.analysis.figures import png, saving, style
+from jaxbandits.analysis.figures import saving, style
 from jaxbandits.analysis.figures.canvas import Canvas
 from jaxbandits.analysis.figures.view import View
 from jaxbandits.analysis.statistics.ellipses import Ellipses, recover
@@ -88,4 +88,4 @@ class Animation:
 
 
 def _picture(figure: Figure) -> Image.Image:
-    return png.picture(figure, _DPI).convert("RGB")
+    return saving.picture(figure, _DPI).convert("RGB")

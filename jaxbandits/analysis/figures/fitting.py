@@ -15,9 +15,9 @@ _SYMBOL = re.compile(r"\\\$|\$(?:\\.|[^$\\])*\$|.")
 """What no line may break: an escaped dollar, a formula, or a character."""
 
 
-def text_inches(text: str, size: float) -> float:
+def text_inches(text: str, size: float, font: str | None = None) -> float:
     """About the width of the longest line, at `size` points. A formula counts by its letters."""
-    font = findfont(FontProperties())
+    font = font or findfont(FontProperties())
     lines = letters(Maths(text)).split("\n")
     ems = max(sum(_advance(font, letter) for letter in line) for line in lines)
     return 1.03 * ems * size / 72
@@ -94,5 +94,6 @@ class Legible(Locator):
         if axis.axis_name == "y":
             return bool((shares * inches[1] >= 1.5 * size / 72).all())
         labels = axis.get_major_formatter().format_ticks(ticks)
-        widths = np.array([text_inches(f"{label}  ", size) for label in labels])
+        font = findfont(FontProperties())
+        widths = np.array([text_inches(f"{label}  ", size, font) for label in labels])
         return bool((shares * inches[0] >= (widths[1:] + widths[:-1]) / 2).all())

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import io
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
-from jaxbandits.analysis.figures import png
 from jaxbandits.analysis.figures.measuring import measured_once
 from jaxbandits.garbage import collected_later
 from jaxbandits.store.files import write
@@ -54,7 +55,7 @@ class Figures(dict[str, Figure]):
         """Render each as PNG and as PDF, by file name."""
         from jaxbandits.analysis.figures import pdf  # slow to import, and a notebook needs none
 
-        contents: dict[str, bytes] = {}
+        pictures, pages = {}, {}
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
             ThreadPoolExecutor(1) as aside,
@@ -62,9 +63,11 @@ class Figures(dict[str, Figure]):
             fonts = pdf.SmallFonts(Path(folder))
             for name, figure in self.items():
                 with laid_out(figure, _DPI):
-                    pixels = aside.submit(png.encode, png.picture(figure, _DPI), _DPI)
-                    page = pdf.render(figure, _DPI, fonts)
-                contents |= {f"{name}.png": pixels.result(), f"{name}.pdf": page}
+                    pictures[name] = aside.submit(_encoded, picture(figure, _DPI), _DPI)
+                    pages[name] = pdf.render(figure, _DPI, fonts)
+        contents = {}
+        for name, page in pages.items():
+            contents |= {f"{name}.png": pictures[name].result(), f"{name}.pdf": page}
         return contents
 
     def _repr_html_(self) -> str:
@@ -74,8 +77,8 @@ class Figures(dict[str, Figure]):
 @contextmanager
 def laid_out(figure: Figure, dpi: float) -> Iterator[None]:
     """Solve the layout once for all that the block saves, and save at the figure's exact size."""
-    engine, own_dpi = figure.get_layout_engine(), figure.dpi
-    if not isinstance(figure.canvas, FigureCanvasAgg):
+    engine, own_dpi, own_canvas = figure.get_layout_engine(), figure.dpi, figure.canvas
+    if not isinstance(own_canvas, FigureCanvasAgg):
         FigureCanvasAgg(figure)  # It keeps its renderer, and with that the measures of all text.
     settings: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
     with mpl.rc_context(settings | {"savefig.bbox": "standard"} | _TRUETYPE), measured_once(figure):
@@ -88,6 +91,20 @@ def laid_out(figure: Figure, dpi: float) -> Iterator[None]:
         finally:
             figure.set_dpi(own_dpi)
             figure.set_layout_engine(engine)
+            figure.set_canvas(own_canvas)
+
+
+def picture(figure: Figure, dpi: float) -> Image.Image:
+    """Draw a figure that is `laid_out` at this `dpi`."""
+    figure.savefig(buffer := io.BytesIO(), format="rgba", dpi=dpi)
+    size = figure.canvas.get_width_height(physical=True)
+    return Image.frombuffer("RGBA", size, buffer.getvalue())
+
+
+def _encoded(pixels: Image.Image, dpi: float) -> bytes:
+    """Return the PNG of a `picture`. Other threads can run meanwhile."""
+    pixels.save(buffer := io.BytesIO(), "png", dpi=(dpi, dpi))
+    return buffer.getvalue()
 
 
 def data_address(content: bytes, kind: str = "png") -> str:
@@ -102,4 +119,4 @@ def image(name: str, content: bytes, kind: str = "png") -> str:
 
 def _png(figure: Figure) -> bytes:
     with laid_out(figure, _NOTEBOOK_DPI):
-        return png.encode(png.picture(figure, _NOTEBOOK_DPI), _NOTEBOOK_DPI)
+        return _encoded(picture(figure, _NOTEBOOK_DPI), _NOTEBOOK_DPI)
