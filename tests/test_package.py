@@ -61,6 +61,7 @@ def test_imports_go_one_way(package):
     assert imported <= MAY_IMPORT[package] | {
         package,
         "errors",
+        "garbage",
         "jaxprs",
         "limits",
         "variables",

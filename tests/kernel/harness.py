@@ -9,6 +9,14 @@ from jaxbandits.kernel.runtime import Kernel
 TOLERANCE = {np.dtype("float32"): 2e-5, np.dtype("float64"): 1e-11}
 
 
+def matrices(dim, dtype, runs=5):
+    """A definite matrix (dim, dim) and a plain one (dim, dim + 1) for each run."""
+    rng = np.random.default_rng(dim)
+    rows = rng.normal(size=(runs, dim, 3 * dim + 3))
+    gram = rows @ rows.swapaxes(1, 2) / rows.shape[2] + np.eye(dim)
+    return gram.astype(dtype), rng.normal(size=(runs, dim, dim + 1)).astype(dtype)
+
+
 def graph_of(function, *examples):
     jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*examples)
     return frontend.convert(jaxpr), jax.tree.structure(shapes)

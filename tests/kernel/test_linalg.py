@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from tests.kernel.harness import check
-
-
-def matrices(dim, dtype, runs=5):
-    rng = np.random.default_rng(dim)
-    rows = rng.normal(size=(runs, dim, 3 * dim + 3))
-    gram = rows @ rows.swapaxes(1, 2) / rows.shape[2] + np.eye(dim)
-    return gram.astype(dtype), rng.normal(size=(runs, dim, dim + 1)).astype(dtype)
+from tests.kernel.harness import check, matrices
 
 
 @pytest.mark.parametrize(

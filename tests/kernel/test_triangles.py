@@ -9,8 +9,7 @@ from jax import lax
 
 from jaxbandits.kernel import codegen, target
 from jaxbandits.kernel.triangles import Half, Triangles
-from tests.kernel.harness import check, compiled, graph_of
-from tests.kernel.test_linalg import matrices
+from tests.kernel.harness import check, compiled, graph_of, matrices
 
 
 def factor(gram):
