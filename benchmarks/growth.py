@@ -2,7 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import jax
 
 import jaxbandits as jb
 from benchmarks.table import print_table
@@ -66,8 +69,9 @@ def cases(names: Sequence[str]) -> list[Case]:
 
     def of(name: str) -> Iterator[Case]:
         yield from (Case(name, 5000, delay=delay) for delay in (0, 1))
-        if rows_read(fresh := Case(name, 1000, fresh=True), fresh.horizon) > 1:
-            yield fresh
+        with suppress(jb.InputError):  # it needs fixed arms
+            if rows_read(fresh := Case(name, 1000, fresh=True), fresh.horizon) > 1:
+                yield fresh
 
     return list(itertools.chain.from_iterable(map(of, names)))
 
@@ -75,7 +79,9 @@ def cases(names: Sequence[str]) -> list[Case]:
 def rows_read(case: Case, horizon: int) -> float:
     """The mean number of rounds that a round must read, by the policy's own declarations."""
     problem = jb.make_environment(**case.world).problem(jb.trial_key(0, 0), horizon)
-    resolved = resolve(jb.make_policy(case.policy), problem)
+    policy = jb.make_policy(case.policy)
+    jax.eval_shape(lambda key: policy.init(problem, key), jb.trial_key(0, 0))  # which may refuse
+    resolved = resolve(policy, problem)
     if not resolved.rereads_history:
         return 1
     kept = min(float(resolved.history), horizon)

@@ -145,7 +145,7 @@ class Detector(Pytree):
         def is_strong(split: Split) -> Array:
             j = split.count.astype(problem.dtype)
             before, after = divergence.kl(problem, means(split), now.mean_since(origin))
-            return j * before + (n - j) * after >= threshold
+            return jnp.greater_equal(j * before + (n - j) * after, threshold)
 
         def is_clipped(split: Split) -> Array:
             return ((means(split) < divergence.low) | (means(split) > divergence.high)).any()

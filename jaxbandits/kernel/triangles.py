@@ -175,7 +175,7 @@ def _is_square(variable: Var, kinds: str = "biuf") -> bool:
 
 def _sides(half: Half, matrix: Var) -> NDArray[np.bool_]:
     below = np.tri(matrix.shape[-1], k=-1, dtype=bool)
-    return (below & (Half.BELOW in half)) | (below.T & (Half.ABOVE in half))
+    return np.where(below, Half.BELOW in half, below.T & (Half.ABOVE in half))
 
 
 def _where(holds: NDArray[np.bool_], matrix: Var) -> Half:

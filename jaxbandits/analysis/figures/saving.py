@@ -65,7 +65,7 @@ class Figures(dict[str, Figure]):
                 with laid_out(figure, _DPI):
                     pictures[name] = aside.submit(_encoded, picture(figure, _DPI), _DPI)
                     pages[name] = pdf.render(figure, _DPI, fonts)
-        contents = {}
+        contents: dict[str, bytes] = {}
         for name, page in pages.items():
             contents |= {f"{name}.png": pictures[name].result(), f"{name}.pdf": page}
         return contents
