@@ -101,10 +101,12 @@ class Triangles:
             return None
         axes = range(len(output.shape))
         if op.name == "iota" and (axis := op.params["dimension"]) in axes[-2:]:
-            return np.expand_dims(np.arange(output.shape[axis]), [a for a in axes if a != axis])
+            positions = np.arange(output.shape[axis]).astype(output.dtype)
+            return np.expand_dims(positions, [a for a in axes if a != axis])
         if op.name == "broadcast_in_dim":
             kept = op.params["broadcast_dimensions"]
             whole = np.expand_dims(operands[0], tuple(range(len(kept) - operands[0].ndim)))
+            whole = whole.transpose(*np.argsort(kept))
             return np.expand_dims(whole, [axis for axis in axes if axis not in kept])
         if op.name == "convert_element_type" and np.isin(operands[0], (0, 1)).all():
             return operands[0].astype(output.dtype)
@@ -213,6 +215,7 @@ def _flows(op: Op) -> Iterator[tuple[Var, Var]]:
         yield from zip(carry, test.inputs[tested:], strict=True)
     for start, before, after, last in zip(starts, carry, body.outputs, op.outputs, strict=False):
         yield from ((before, last), (start, before), (after, before))
+        yield last, before  # on a GPU the loop pauses, and goes on from its results
 
 
 def _cut_or_stacked(op: Op) -> list[Var]:

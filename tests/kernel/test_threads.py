@@ -119,6 +119,22 @@ def test_a_reduction_inside_the_rounds_is_made_once_for_each_group():
     assert_same(call(), by_xla(function), scale=100)
 
 
+@pytest.mark.parametrize("dim", [3, 12])
+def test_a_matrix_that_only_the_loop_reads_is_saved_whole_between_launches(dim):
+    def function(table, seed, own):
+        def play(carry, _):
+            matrix, total = carry
+            return (0.5 * matrix.T + own[0], total + matrix[0].sum()), None
+
+        def step(number, carry):
+            with jax.named_scope(PROGRESS):
+                return lax.scan(play, carry, length=2)[0]
+
+        return lax.fori_loop(0, STEPS, step, (table[: dim**2].reshape(dim, dim), own[1]))[1]
+
+    assert_same(compiled(function)[1](), by_xla(function), scale=100)
+
+
 def test_no_two_threads_write_the_same_byte():
     overlaps = []
 

@@ -110,6 +110,15 @@ def test_which_halves_are_known_to_be_zero(function, zeros):
     assert not any(halves[side].any() for side in zeros)
 
 
+def test_a_mask_is_worked_out_as_the_program_would():
+    def function(gram, b):
+        turned = lax.broadcast_in_dim(jnp.tri(20, dtype=bool), (2, 20, 20), (2, 1))
+        rows, columns = (lax.broadcasted_iota("int8", gram.shape, axis) + 120 for axis in (0, 1))
+        return [jnp.where(mask, gram, 0) @ b for mask in (turned, rows >= columns)]  # these wrap
+
+    check(function, *matrices(20, "float32", runs=2), scale=10)
+
+
 def test_a_triangle_halves_the_multiplications():
     def count(side):
         graph, _ = graph_of(lambda w, x: jnp.square(x @ side(w).T).sum(axis=1), *ones)
