@@ -45,6 +45,17 @@ class Trace:
         """Only XLA needs it. If just the graph was kept, the program is traced again for it."""
         return self.find_jaxpr()
 
+    def renew(self, newer: "Trace", x64: bool) -> None:
+        """Take XLA's part from an equal trace, since this one's code may have changed by now.
+
+        So may a NumPy array that its jaxpr closes over, of which only the graph has a copy.
+        """
+        self.find_jaxpr = newer.find_jaxpr
+        if (jaxpr := vars(self).get("jaxpr")) is not None:
+            with jax.enable_x64(x64), jax.disable_jit(False):
+                if frontend.convert(jaxpr).digest() != newer.graph.digest():
+                    vars(self).pop("jaxpr", None)
+
 
 @dataclasses.dataclass(frozen=True)
 class Program:
@@ -96,8 +107,7 @@ def _program(
     bound = functools.partial(function, **options)
     traced, outputs, digest = _read_or_trace(bound, inputs, x64)
     program = Program(bound, inputs, outputs, x64, digest)
-    # An equal program may have made the trace, with code that has changed since.
-    _trace_of(program, traced).find_jaxpr = traced.find_jaxpr
+    _trace_of(program, traced).renew(traced, x64)
     return program
 
 

@@ -65,6 +65,19 @@ def test_a_policys_array_is_read_where_it_lies_and_as_it_was():
     assert actions() == actions(backend="xla") == [first] * 3
 
 
+@pytest.mark.parametrize("size", [8, 40_000])
+def test_xla_does_not_read_the_changed_array_of_an_earlier_equal_program(size):
+    def actions(table, trials):
+        options = {"horizon": 5, "trials": trials, "backend": "xla", "workers": 1}
+        result = simulate({}, closing_over(table), record="action", **options)
+        return set(result.data.action.values.flat)
+
+    table = np.zeros(size, np.float32)
+    assert actions(table, trials=1) == {0}
+    table[:] = 1
+    assert actions(np.zeros_like(table), trials=3) == {0}
+
+
 def test_chunks_share_a_path_and_send_it_once():
     path = np.random.default_rng(0).random((200_000, 2))
     one, other, *_ = tasks({"drift": path}, "uniform", horizon=len(path), trials=256)
