@@ -70,13 +70,18 @@ def percentiles(resampled: Floats, trials: int) -> tuple[Any, Any]:
     """Return the ends of a bootstrap interval, from resamples on the last axis.
 
     Plain percentiles are too narrow for a few dozen trials, so they are widened as Student's t
-    would. A resample that is not finite is left out.
+    would. Below six trials even the extremes are too narrow, and Student's interval is added.
+    A resample that is not finite is left out.
     """
     is_finite = np.isfinite(resampled)
     if trials < 2 or not is_finite.any(axis=-1).all():
         return (np.full(resampled.shape[:-1], np.nan),) * 2
-    tail = ndtr(np.sqrt(trials / (trials - 1)) * stdtrit(trials - 1, (1 - CONFIDENCE) / 2))
-    low, high = np.nanquantile(np.where(is_finite, resampled, np.nan), [tail, 1 - tail], axis=-1)
+    finite = np.where(is_finite, resampled, np.nan)
+    reach = -np.sqrt(trials / (trials - 1)) * stdtrit(trials - 1, (1 - CONFIDENCE) / 2)
+    low, high = np.nanquantile(finite, [ndtr(-reach), 1 - ndtr(-reach)], axis=-1)
+    if 2.0 ** (1 - trials) > 1 - CONFIDENCE:  # the chance that all trials lie on one side
+        centre, half = np.nanmean(finite, axis=-1), reach * np.nanstd(finite, axis=-1)
+        low, high = np.minimum(low, centre - half), np.maximum(high, centre + half)
     return low, high
 
 
