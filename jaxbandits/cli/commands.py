@@ -114,7 +114,7 @@ def run(
     start = monotonic()
     from jaxbandits.backends import devices
     from jaxbandits.cli import text
-    from jaxbandits.experiments import reading
+    from jaxbandits.experiments import inputs, reading
     from jaxbandits.experiments.simulate import run_shard, running_into
     from jaxbandits.plan import budget
     from jaxbandits.run.job import Job
@@ -126,8 +126,11 @@ def run(
     _keep_compilations()
     with ExitStack() as stack:
         stack.enter_context(reading.importing_beside(file))
-        experiment = reading.from_file(file, **({} if backend is None else {"backend": backend}))
+        table, source = reading.load(file)
+        table |= {} if backend is None else {"backend": backend}
+        experiment = reading.from_table(table, source)
         if out is not None:
+            inputs.check_spared(table, source, out)
             Folder(out).check(experiment.description, replace)
         job = Job(experiment, _executor(stack, workers, scheduler), out)
         if dry_run or out is None:

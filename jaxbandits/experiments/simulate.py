@@ -13,7 +13,7 @@ from jaxbandits.analysis.result import Result
 from jaxbandits.backends import devices
 from jaxbandits.environments.base import Environment
 from jaxbandits.errors import InputError
-from jaxbandits.experiments import migration, reading
+from jaxbandits.experiments import inputs, migration, reading
 from jaxbandits.experiments.policy_table import PolicyLike
 from jaxbandits.numerics.settings import Setting, whole
 from jaxbandits.run.execute import local_threads
@@ -95,8 +95,9 @@ def simulate(
         "record": [record] if isinstance(record, str) else record,
     }
     experiment = reading.from_table(table, Path())
+    if (path := None if out is None else Path(out)) is not None:
+        inputs.check_spared(table, Path(), path)
     with chosen_executor(workers, executor) as chosen:
-        path = None if out is None else Path(out)
         job = Job(experiment, chosen, path, progress)
         result = Result(job.run_in_memory()) if path is None else run_into(job, path, replace)
     for warning in result.analysis.warnings():

@@ -13,7 +13,7 @@ from jaxbandits.analysis.result import Result
 from jaxbandits.data.stream import WEIGHTED
 from jaxbandits.environments.playing import has_regret
 from jaxbandits.errors import DataWarning, InputError
-from jaxbandits.experiments import reading, sweep, whereabouts, writing
+from jaxbandits.experiments import inputs, reading, sweep, whereabouts, writing
 from jaxbandits.experiments.policy_table import PolicyLike, PolicyTable
 from jaxbandits.experiments.reading import Placed
 from jaxbandits.experiments.simulate import WorldLike, chosen_executor, running_into
@@ -139,6 +139,7 @@ class Study:
         """Race, and play the winners. Other runs stay out of the folder until the block ends."""
         out = None if folder is None else folder.path
         if folder is not None:
+            inputs.check_spared(self._table, self._source, folder.path)
             folder.check(self.experiment.description, replace)
         if self.experiment.stream is None:
             Job(_with_first_variants(self.experiment), executor, out)  # it finds what cannot run
