@@ -45,9 +45,9 @@ def listed(frame: Any) -> list[dict[Any, Any]]:
     if POLICY_TABLE not in frame:
         raise InputError(f"a table of policies must be that of best(), with its {POLICY_TABLE}")
     rows: list[dict[Any, Any]] = frame.to_dict("records")
-    counts = Counter(row.get("label") for row in rows)
+    counts = Counter(map(_label, rows))
     for row in rows:
-        if counts[row.get("label")] > 1:
+        if counts[_label(row)] > 1:
             row["worlds"] = [_about(row)["place"]]
     return rows
 
@@ -77,7 +77,16 @@ def table_of(
         if isinstance(value := sweep.plain(row[names[0]]), numbers.Real) and value != stored:
             values[path] = value
     kept = {key: row[key] for key in ("label", "worlds") if key in row}
+    if "label" in kept:
+        kept["label"] = _label(row)
     return _revived(sweep.substituted(table, values), build) | kept
+
+
+def _label(row: Mapping[str, Any]) -> Any:
+    """Undo what a CSV file does to a label: "=a" gains an apostrophe, and "1" or "NA" is parsed."""
+    shown, stored = row.get("label"), _about(row)["table"].get("label")
+    is_mangled = isinstance(shown, numbers.Real) or shown == f"'{stored}"
+    return stored if is_mangled and stored is not None else shown
 
 
 def _about(row: Mapping[str, Any]) -> dict[str, Any]:

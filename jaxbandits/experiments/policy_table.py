@@ -49,6 +49,14 @@ def make_policy(
     further = ["assume", *(["base"] if _is_wrapper(name) else [])]
     for key in [key for key in settings if key not in (*allowed, *further)]:
         mistakes.add(f"{key} is not a setting. {suggest(key, [*allowed, *further])}")
+    if rules := {path: rule["of"] for path, rule in following.rules(settings) if "of" in rule}:
+        raise InputError(
+            *(
+                f"{'.'.join(path)} follows {leader}, which only an experiment can do. Give it a "
+                f"value, as in make_policy(policy, {path[0]}=...)"
+                for path, leader in rules.items()
+            )
+        )
     with mistakes.collect():
         fields = parse(
             allowed, {k: v for k, v in settings.items() if k in allowed.keys() - further}
@@ -201,7 +209,10 @@ class PolicyTable:
 
 def as_table(given: Any) -> dict[str, Any]:
     if (row := best_rows.cells(given)) is not None:
-        return best_rows.table_of(row, lambda path: column(path, ()), make_policy)
+        table = best_rows.table_of(row, lambda path: column(path, ()), make_policy)
+        # A label that is only its name would hide its title, and clash with another such row.
+        is_default = "worlds" not in table and table.get("label") == _display_name(table)
+        return sweep.without(table, "label") if is_default else table
     table = dict(given) if isinstance(given, Mapping) else {"name": given}
     if "name" not in table:
         raise InputError(f"name is required, and the keys are only {', '.join(table) or 'none'}")

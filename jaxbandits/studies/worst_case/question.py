@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxbandits.environments.synthetic import Synthetic
 from jaxbandits.errors import InputError, Mistakes, suggest
-from jaxbandits.experiments import reading, sweep
+from jaxbandits.experiments import environment_table, following, reading, sweep
 from jaxbandits.experiments.reading import Placed
 from jaxbandits.numerics.settings import NON_NEGATIVE, Setting, whole
 from jaxbandits.numerics.tracing import is_built_in
@@ -70,6 +70,7 @@ class Question:
         world: Any = scenario.environment
         if "drift" not in world.as_table():
             raise InputError(f"{_NEEDS_THETA} {type(world).__name__}, which has no drift")
+        _check_follow_no_drift(placed, scenario.table["drift"])
         limits = Limits(scenario.horizon, world.dim, float(world.radius), budget)
         if budget > (most := 2 * limits.radius * (limits.horizon - 1)):
             raise InputError(
@@ -139,10 +140,25 @@ def _chosen(placed: Sequence[Placed], labels: Labels) -> list[Placed]:
     return [by_label[label] for label in (*own, labels.against) if label is not None]
 
 
+def _check_follow_no_drift(placed: Sequence[Placed], drift: Mapping[str, Any]) -> None:
+    """The search replaces the drift, and its settings go with it."""
+    paths = [("drift", key) for key in drift] + [
+        path for path, _ in sweep.leaves(drift, ("drift",))
+    ]
+    gone, mistakes = set(map(environment_table.column, paths)), Mistakes()
+    for each in placed:
+        for path, rule in following.rules(each.table.table):
+            for leader in sorted(gone.intersection(following.leaders({"rule": rule}))):
+                mistakes.add(
+                    f"{each.label}: {'.'.join(path)} follows {leader}, a setting of the drift that "
+                    "worst_case replaces. Give it a value, or let it follow the horizon"
+                )
+    mistakes.raise_any()
+
+
 def _label(placed: Placed) -> dict[str, str]:
     """Pin a label that `_told` might change. The policy's own name would hide its title."""
-    is_default = placed.table.label is None and placed.label == placed.table.name
-    return {} if is_default else {"label": placed.label}
+    return {} if placed.label == placed.table.name else {"label": placed.label}
 
 
 def _told(policy: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
