@@ -11,7 +11,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -125,9 +125,7 @@ def run(
         raise InputError("--out is required: the folder for the results")
     _keep_compilations()
     with ExitStack() as stack:
-        stack.enter_context(reading.importing_beside(file))
-        table, source = reading.load(file)
-        table |= {} if backend is None else {"backend": backend}
+        table, source = _opened(stack, file, backend)
         experiment = reading.from_table(table, source)
         if out is not None:
             inputs.check_spared(table, source, out)
@@ -167,15 +165,12 @@ def tune(
 ) -> None:
     """Race each policy's settings, play the winners on fresh trials, and write tuned.toml."""
     from jaxbandits.cli import text
-    from jaxbandits.experiments import reading
     from jaxbandits.store.folder import Folder
     from jaxbandits.studies.tune.study import Study
 
     _keep_compilations()
     with ExitStack() as stack:
-        stack.enter_context(reading.importing_beside(file))
-        table, source = reading.load(file)
-        table |= {} if backend is None else {"backend": backend}
+        table, source = _opened(stack, file, backend)
         study, folder = Study(table, source, across_worlds), Folder(out)
         executor = _executor(stack, workers, scheduler)
         result = stack.enter_context(study.running(executor, folder, replace, shown=True))
@@ -208,16 +203,13 @@ def worst_case(
 ) -> None:
     """Search for the path of θ on which a policy has the most regret, and write path.csv."""
     from jaxbandits.cli import text
-    from jaxbandits.experiments import reading
     from jaxbandits.store.folder import Folder
     from jaxbandits.studies.worst_case.question import GENERATIONS, Labels, Question
     from jaxbandits.studies.worst_case.study import answer
 
     _keep_compilations()
     with ExitStack() as stack:
-        stack.enter_context(reading.importing_beside(file))
-        table, source = reading.load(file)
-        table |= {} if backend is None else {"backend": backend}
+        table, source = _opened(stack, file, backend)
         generations = GENERATIONS if generations is None else generations
         question = Question.read(
             table, source, path_length, generations, Labels(world, policy, against)
@@ -316,6 +308,15 @@ def _share(shard: str, replace: bool) -> tuple[int, int]:
             "--replace does not go with --shard: each shard would discard the others' work"
         )
     return int(match[1]), int(match[2])
+
+
+def _opened(stack: ExitStack, file: str, backend: str | None) -> tuple[dict[str, Any], Path]:
+    """An experiment's table, and the folder where its paths start. Its modules can be imported."""
+    from jaxbandits.experiments import reading
+
+    stack.enter_context(reading.importing_beside(file))
+    table, source = reading.load(file)
+    return table | ({} if backend is None else {"backend": backend}), source
 
 
 def _executor(stack: ExitStack, workers: int | None, scheduler: str | None) -> Executor:

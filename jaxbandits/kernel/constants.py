@@ -3,6 +3,7 @@
 Written into a module's text, it would take twenty times its size while LLVM compiles it.
 """
 
+import threading
 import weakref
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaxbandits.kernel.graph import Graph, checksum
 _LARGE_BYTES = 2**16
 
 _held = weakref.WeakValueDictionary[Any, NDArray[Any]]()
+_lock = threading.Lock()
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -20,8 +22,9 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     if array.nbytes < _LARGE_BYTES:
         return array.copy()
     key = array.dtype, array.shape, checksum(array)
-    found = _held.get(key)
-    return _held.setdefault(key, array.copy()) if found is None else found
+    with _lock:  # or equal graphs could differ in which of their constants are one array
+        found = _held.get(key)
+        return _held.setdefault(key, array.copy()) if found is None else found
 
 
 def large(graph: Graph) -> list[NDArray[Any]]:
